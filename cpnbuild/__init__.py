@@ -1,0 +1,1 @@
+"""Generic causal probabilistic networks."""

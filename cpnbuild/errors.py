@@ -1,0 +1,144 @@
+"""The one family of errors that users see. An error holds its place as data, so that any front end can draw it."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+MOST_PROBLEMS_SHOWN = 20
+_EXCERPT_WIDTH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A stretch of one line in a user's file. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int = 1
+    length: int = 1
+    source: str = field(default="", repr=False, compare=False)
+    """The whole text of the file."""
+
+    @classmethod
+    def at_offset(cls, file: str, source: str, offset: int, length: int = 1) -> Location:
+        return cls(file, source.count("\n", 0, offset) + 1, offset - source.rfind("\n", 0, offset), length, source)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+    def excerpt(self) -> list[str]:
+        """Return the line, and a line of carets that marks the place in it."""
+        lines = self.source.split("\n", self.line)
+        if not self.source or len(lines) < self.line:
+            return []
+        skipped = self.column - _EXCERPT_WIDTH // 2 if self.column > _EXCERPT_WIDTH else 0
+        text = lines[self.line - 1][skipped : skipped + _EXCERPT_WIDTH + 20]
+        text = "".join(letter if letter.isprintable() else " " for letter in text).rstrip()
+        start = self.column - 1 - skipped
+        margin = f"{self.line:5} | "
+        return [
+            margin + text,
+            "| ".rjust(len(margin)) + " " * start + "^" * max(1, min(self.length, len(text) - start)),
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One mistake: what is wrong and what would work, where it stands, and what was being done."""
+
+    message: str
+    location: Location | None = None
+    context: str = ""
+
+    def __str__(self) -> str:
+        lines = [f"{self.location}: {self.message}", *self.location.excerpt()] if self.location else [self.message]
+        return "\n".join([*lines, f"   {self.context}"] if self.context else lines)
+
+
+class CpnError(Exception):
+    """A mistake in a user's files, findings or request. Independent mistakes travel together in `problems`."""
+
+    def __init__(self, problems: str | Iterable[Problem], location: Location | None = None) -> None:
+        self.problems = (Problem(problems, location),) if isinstance(problems, str) else tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        shown = [str(problem) for problem in self.problems[:MOST_PROBLEMS_SHOWN]]
+        hidden = len(self.problems) - len(shown)
+        return "\n\n".join([*shown, f"... and {hidden} more"] if hidden else shown)
+
+
+class ImpossibleFindings(CpnError):
+    """Findings that the model says no patient can have together. `names` lists those in conflict."""
+
+    names: tuple[str, ...] = ()
+
+
+class TooLarge(CpnError):
+    """A table, network or file beyond a stated limit or the memory budget."""
+
+
+class Problems:
+    """Gathers independent mistakes, so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, Location | None], Problem] = {}
+
+    def add(self, message: str, location: Location | None = None, context: str = "") -> None:
+        self._found.setdefault((message, location), Problem(message, location, context))
+
+    def absorb(self, error: CpnError, location: Location | None = None, context: str = "") -> None:
+        """Keep an error's problems, giving this place and context to those that have none."""
+        for problem in error.problems:
+            placed = replace(problem, location=problem.location or location, context=problem.context or context)
+            self._found.setdefault((placed.message, placed.location), placed)
+
+    @contextmanager
+    def collecting(self, location: Location | None = None, context: str = "") -> Iterator[None]:
+        try:
+            yield
+        except CpnError as error:
+            self.absorb(error, location, context)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def check(self) -> None:
+        """Raise everything gathered so far, in file order."""
+        if self._found:
+            raise CpnError(sorted(self._found.values(), key=_file_order))
+
+
+def _file_order(problem: Problem) -> tuple[str, int, int]:
+    place = problem.location
+    return (place.file, place.line, place.column) if place else ("", 0, 0)
+
+
+def listing(names: Iterable[object], conjunction: str = "and", most: int = 12) -> str:
+    """Join names for a message.
+
+    >>> listing(["a", "b", "c"], "or")
+    'a, b or c'
+    """
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def suggestion(name: str, options: Iterable[str]) -> str:
+    """Return the end of a message about an unknown name: the nearest option, or else the options.
+
+    >>> "no state named presnt" + suggestion("presnt", ["absent", "present"])
+    'no state named presnt; did you mean present?'
+    """
+    folded = {option.casefold(): option for option in options}
+    wanted = name.casefold()
+    near = difflib.get_close_matches(wanted[:200], folded, n=1, cutoff=0.7)
+    near = near or [option for option in folded if option.endswith("." + wanted)]
+    if near:
+        return f"; did you mean {listing([folded[option] for option in near], 'or', 4)}?"
+    return f"; choose from {listing(folded.values(), 'or')}" if folded else ""

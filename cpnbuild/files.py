@@ -1,0 +1,64 @@
+"""Reading users' files and replacing them safely."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cpnbuild.errors import CpnError, TooLarge
+
+MEGABYTE = 2**20
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Return a file's content, unpacked if its name ends in `.gz`. More than `limit` bytes are refused."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(limit + 1)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise CpnError(f"cannot read {path}: {_reason(error)}") from None
+    if len(content) > limit:
+        raise TooLarge(f"{path} is larger than the limit of {limit // MEGABYTE} MB for this kind of file")
+    return content
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Return the text of a UTF-8, UTF-16 or Windows-1252 file, with plain line ends."""
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(read_bytes(path, limit), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` if the block succeeds. Otherwise `path` is untouched."""
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        try:
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise CpnError(f"cannot write {path}: {_reason(error)}") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file atomically with UTF-8 text, packed if its name ends in `.gz`."""
+    content = text.encode()
+    with replacing(path) as scratch:
+        scratch.write_bytes(gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content)
+
+
+def _reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error).lower()

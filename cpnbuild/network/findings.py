@@ -1,0 +1,141 @@
+"""Turning what a user says about a patient into states."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from cpnbuild import units
+from cpnbuild.errors import CpnError, Problems, listing, suggestion
+from cpnbuild.network.network import Network, fold
+from cpnbuild.network.variable import Variable
+from cpnbuild.tables import Floats
+
+Finding = str | float | bool | Collection[str] | Mapping[str, float]
+"""A state; a measurement, with or without its unit; yes or no; one of several states; or a likelihood by state."""
+Findings = Mapping[str, Finding]
+Observation = int | Floats
+"""The index of a state, or a likelihood for each state."""
+
+_MEASUREMENT = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*((?:[^\W\d]|[%°/])\S*)?")
+_ANSWERS = ({"yes", "y", "true", "present", "positive"}, {"no", "n", "false", "absent", "negative"})
+
+
+def read_findings(network: Network, findings: Findings) -> dict[str, Observation]:
+    """Return what is observed of each variable, by its own name. Every finding that cannot be read is reported."""
+    problems = Problems()
+    given: dict[str, Finding] = {}
+    for name, finding in findings.items():
+        with problems.collecting():
+            variable = network[name]
+            if variable.name in given:
+                raise CpnError(f"{variable.name} is given twice")
+            given[variable.name] = finding
+    observed = {}
+    for name, finding in given.items():
+        with problems.collecting():
+            observed[name] = observe(network[name], finding, _norm_factor(network, network[name], given))
+    problems.check()
+    return observed
+
+
+def observe(variable: Variable, finding: Finding, norm_factor: float = 1.0) -> Observation:
+    """Read one finding. A number is always a measurement, never a state index.
+
+    `norm_factor` is this patient's norm over the site's: a measurement is divided by it before it is binned.
+    """
+    if isinstance(finding, str) and finding in variable.states:
+        return variable.states.index(finding)
+    number = measurement(variable, finding)
+    if number is not None:
+        return _state_of_number(variable, number, norm_factor)
+    if isinstance(finding, bool | np.bool_):
+        return _state_of_word(variable, "yes" if finding else "no")
+    if isinstance(finding, str):
+        return _state_of_word(variable, finding)
+    if isinstance(finding, Collection) and all(isinstance(state, str) for state in finding):
+        return _likelihoods(variable, finding if isinstance(finding, Mapping) else dict.fromkeys(finding, 1.0))
+    raise CpnError(f"{variable.name} = {finding!r} is neither a state nor a measurement; leave out what is unknown")
+
+
+def measurement(variable: Variable, finding: Finding) -> float | None:
+    """Return a finding as a number in the variable's unit, or None if it is not a measurement."""
+    if isinstance(finding, numbers.Real) and not isinstance(finding, bool):
+        number, unit = float(finding), variable.unit
+    elif isinstance(finding, str) and (match := _MEASUREMENT.fullmatch(finding.strip())):
+        if match[2] and fold(finding) in map(fold, variable.states):
+            return None
+        number, unit = float(match[1]), match[2] or variable.unit
+    else:
+        return None
+    if not math.isfinite(number):
+        raise CpnError(f"{variable.name} = {finding} is not a measurement; leave out what is unknown")
+    try:
+        number = units.convert(number, unit, variable.unit)
+    except CpnError as error:
+        if variable.scale is None and not variable.unit:
+            return None
+        raise CpnError(f"{variable.name} = {finding}: {error}") from None
+    scale = variable.scale
+    if scale and not scale.lowest <= number <= scale.highest:
+        bound = f"below {scale.lowest:g}" if number < scale.lowest else f"above {scale.highest:g}"
+        raise CpnError(f"{variable.name} = {finding} is not possible: no patient is {bound} {variable.unit}".rstrip())
+    return number
+
+
+def _norm_factor(network: Network, variable: Variable, given: Findings) -> float:
+    factor = 1.0
+    for correction in variable.scale.corrections if variable.scale else ():
+        if correction.trait in given:
+            trait = measurement(network[correction.trait], given[correction.trait])
+            if trait is None:
+                raise CpnError(f"{correction.trait} adjusts norms, so it must be given as a measurement")
+            factor += correction.slope * (trait - correction.reference)
+    if factor <= 0:
+        raise CpnError(f"the site's coefficients give {variable.name} a norm of 0 or less for this patient")
+    return factor
+
+
+def _state_of_number(variable: Variable, number: float, norm_factor: float) -> int:
+    if variable.scale:
+        return bisect_right(variable.scale.cuts, number / norm_factor)
+    labels = [_MEASUREMENT.fullmatch(state) for state in variable.states]
+    values = variable.values or [float(label[1]) if label and not label[2] else math.nan for label in labels]
+    matches = [index for index, value in enumerate(values) if math.isclose(value, number, rel_tol=1e-9)]
+    if len(matches) != 1:
+        raise CpnError(
+            f"{variable.name} = {number:g}: this variable is not a measurement; "
+            f"name one of its states: {listing(variable.states, 'or')}"
+        )
+    return matches[0]
+
+
+def _state_of_word(variable: Variable, word: str) -> int:
+    states, wanted = [fold(state) for state in variable.states], fold(word)
+    if states.count(wanted) == 1:
+        return states.index(wanted)
+    for same, opposite in (_ANSWERS, _ANSWERS[::-1]):
+        matches = [index for index, state in enumerate(states) if state in same]
+        if wanted in same and len(matches) == 1 and opposite.intersection(states):
+            return matches[0]
+    if variable.scale and any(letter.isdigit() for letter in word):
+        unit = f" in {variable.unit}" if variable.unit else ""
+        raise CpnError(f"{variable.name} = {word} is not a measurement; write a number{unit} with a decimal point")
+    raise CpnError(f"{variable.name} has no state named {word}{suggestion(word, variable.states)}")
+
+
+def _likelihoods(variable: Variable, weights: Mapping[str, float]) -> Floats:
+    likelihoods = np.zeros(len(variable.states))
+    for state, weight in weights.items():
+        if not (isinstance(weight, numbers.Real) and 0 <= weight < math.inf):
+            raise CpnError(f"the likelihood of {variable.name} = {state} must be a number of 0 or more")
+        index = variable.states.index(state) if state in variable.states else _state_of_word(variable, state)
+        likelihoods[index] = weight
+    if not likelihoods.any():
+        raise CpnError(f"the finding for {variable.name} rules out every state")
+    return likelihoods

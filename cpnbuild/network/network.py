@@ -1,0 +1,130 @@
+"""The network itself: a valid, acyclic mapping from names to variables."""
+
+from __future__ import annotations
+
+import graphlib
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from cpnbuild.errors import CpnError, Problems, TooLarge, listing, suggestion
+from cpnbuild.network.variable import DiseaseRole, FindingRole, Variable
+
+MOST_VARIABLES = 200_000
+
+
+class UnknownVariable(CpnError, KeyError):
+    """A name that the network does not have. It is a KeyError too, as a mapping requires."""
+
+
+class Network(Mapping[str, Variable]):
+    """A Bayesian network. One that exists is valid, and never changes."""
+
+    def __init__(self, variables: Iterable[Variable], name: str = "network") -> None:
+        self.name = name
+        self._variables: dict[str, Variable] = {}
+        problems = Problems()
+        for variable in variables:
+            first = self._variables.setdefault(variable.name, variable)
+            if first is not variable:
+                earlier = f"; the first is at {first.location}" if first.location else ""
+                problems.add(f"{variable.name} is defined twice{earlier}", variable.location)
+            if len(self._variables) > MOST_VARIABLES:
+                raise TooLarge(f"the network has more than the limit of {MOST_VARIABLES:,} variables")
+        for variable in self._variables.values():
+            self._check_parents(variable, problems)
+        problems.check()
+        self.order = self._parents_first()
+        """Every name, parents before their children."""
+
+    def _check_parents(self, variable: Variable, problems: Problems) -> None:
+        for name, size in zip(variable.parents, variable.table.shape, strict=False):
+            parent = self._variables.get(name)
+            if parent is None:
+                problems.add(f"the parent {name} of {variable.name} is not defined", variable.location)
+            elif len(parent.states) != size:
+                problems.add(
+                    f"the table of {variable.name} is for {size} states of {name}, which has {len(parent.states)}",
+                    variable.location,
+                )
+
+    def _parents_first(self) -> tuple[str, ...]:
+        try:
+            return tuple(graphlib.TopologicalSorter({v.name: v.parents for v in self.values()}).static_order())
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            raise CpnError(f"the arcs form a cycle: {' -> '.join(cycle)}", self[cycle[0]].location) from None
+
+    def __getitem__(self, name: str) -> Variable:
+        return self._variables.get(name) or self.find(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name}: {len(self):,} variables, {len(self.diseases):,} diseases>"
+
+    def find(self, name: str) -> Variable:
+        """Return the variable that a person means by a name or synonym, whatever its letter case."""
+        matches = [self._variables[name]] if name in self else self._spellings.get(fold(str(name)), [])
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise UnknownVariable(f"{name} could mean {listing([match.name for match in matches], 'or')}")
+        names = (spelling for variable in self.values() for spelling in (variable.name, *variable.synonyms))
+        raise UnknownVariable(f"no variable named {name}{suggestion(str(name), names)}")
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[Variable]]:
+        spellings: dict[str, list[Variable]] = {}
+        for variable in self.values():
+            for spelling in {fold(name) for name in (variable.name, *variable.synonyms)}:
+                spellings.setdefault(spelling, []).append(variable)
+        return spellings
+
+    @cached_property
+    def diseases(self) -> Mapping[str, DiseaseRole]:
+        return {name: v.role for name, v in self._variables.items() if isinstance(v.role, DiseaseRole)}
+
+    @cached_property
+    def tests(self) -> Mapping[str, FindingRole]:
+        """Every variable with the role of a finding, whether or not this site offers it."""
+        return {name: v.role for name, v in self._variables.items() if isinstance(v.role, FindingRole)}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the network, atomically, in the format that the file's ending names."""
+        from cpnbuild.formats import write_network
+
+        write_network(self, Path(path))
+
+    def to_pgmpy(self) -> Any:
+        """Return a `pgmpy.models.DiscreteBayesianNetwork` with the same names, states and numbers."""
+        from cpnbuild.formats import to_pgmpy
+
+        return to_pgmpy(self)
+
+    def to_networkx(self) -> Any:
+        """Return a `networkx.DiGraph` of the arcs. Each node has its `states`, `label` and `variable`."""
+        import networkx
+
+        graph = networkx.DiGraph(name=self.name)
+        graph.add_nodes_from((v.name, {"states": v.states, "label": v.title, "variable": v}) for v in self.values())
+        graph.add_edges_from((parent, v.name) for v in self.values() for parent in v.parents)
+        return graph
+
+
+def fold(text: str) -> str:
+    """Return text without the differences that people do not mean: letter case, outer spaces, Unicode form."""
+    return unicodedata.normalize("NFC", text).strip().casefold()

@@ -1,0 +1,144 @@
+"""One stochastic variable, and what diagnosis and reports need to know about it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
+
+from cpnbuild.errors import CpnError, Location, listing, suggestion
+from cpnbuild.tables import Table
+
+
+@dataclass(frozen=True, slots=True)
+class DiseaseRole:
+    """Marks a variable as a disease, present in every state but the `normal` ones."""
+
+    normal: tuple[str, ...]
+    weight: float = 1.0
+    details: tuple[str, ...] = ()
+    """Variables that say what kind it is when present, such as its pathology."""
+
+
+@dataclass(frozen=True, slots=True)
+class FindingRole:
+    """Marks a variable as a test. One that is not `available` can be entered but is never proposed."""
+
+    cost: float = 1.0
+    available: bool = True
+    group: str = ""
+    """Tests that share a blood draw or a needle."""
+    repeat_cost: float | None = None
+    """The cost once another test of the group has been done."""
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """How a measurement's norm moves with a trait of the patient, such as height, that is itself a finding."""
+
+    trait: str
+    reference: float
+    slope: float
+    """The change of the norm, as a fraction of it, for each unit of the trait above `reference`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """How a measurement picks a state. The first states are the intervals between `cuts`, from the lowest up.
+
+    A cut point belongs to the interval above it. No patient has a measurement outside `lowest` to `highest`.
+    """
+
+    cuts: tuple[float, ...]
+    lowest: float = -math.inf
+    highest: float = math.inf
+    norm: tuple[float, float] | None = None
+    """Mean and SD in healthy people."""
+    corrections: tuple[Correction, ...] = ()
+
+    def __post_init__(self) -> None:
+        rising = all(a < b for a, b in pairwise(self.cuts)) and all(map(math.isfinite, self.cuts))
+        if not rising:
+            raise CpnError(f"cut points must rise, but they are {listing(f'{cut:g}' for cut in self.cuts)}")
+        if not all(a <= b for a, b in pairwise((self.lowest, *self.cuts, self.highest))):
+            raise CpnError(f"cut points must lie in the possible range, {self.lowest:g} to {self.highest:g}")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One line of a variable's construction history."""
+
+    action: str
+    """`define`, `influence`, `mark` or `read`."""
+    feature: str = ""
+    """The class of the feature that took the step."""
+    path: str = ""
+    """That feature's ownership path."""
+    location: Location | None = None
+    entry: str = ""
+    """The Probability Library entry used, if any."""
+    entry_source: str = ""
+    entry_location: Location | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Variable:
+    """A discrete variable. The axes of its table are its `parents` in order, then its own `states`."""
+
+    name: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...]
+    table: Table
+    _: KW_ONLY
+    values: tuple[float, ...] | None = None
+    """The number that each state stands for, if the states are numeric."""
+    unit: str = ""
+    scale: Scale | None = None
+    label: str = ""
+    """Readable words for it, where the name is not."""
+    description: str = ""
+    synonyms: tuple[str, ...] = ()
+    """Other names that a finding may use."""
+    role: DiseaseRole | FindingRole | None = None
+    history: tuple[Step, ...] = ()
+
+    def __post_init__(self) -> None:
+        count = len(self.states)
+        if not self.name or "" in self.states:
+            raise CpnError(f"variable {self.name!r} or one of its states has an empty name", self.location)
+        for what, names in (("state", self.states), ("parent", self.parents)):
+            if len(set(names)) != len(names):
+                raise CpnError(f"{self.name} has the {what} {_repeated(names)} twice", self.location)
+        if len(self.table.shape) != len(self.parents) + 1 or self.table.shape[-1] != count:
+            raise CpnError(
+                f"{self.name} has {len(self.parents)} parents and {count} states, "
+                f"but its table has the shape {self.table.shape}",
+                self.location,
+            )
+        if (self.values and len(self.values) != count) or (self.scale and len(self.scale.cuts) >= count):
+            raise CpnError(f"the values or cut points of {self.name} do not fit its {count} states", self.location)
+        if isinstance(self.role, DiseaseRole) and not 0 < len(set(map(self.index, self.role.normal))) < count:
+            raise CpnError(f"the disease {self.name} needs a normal state and one that is not", self.location)
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def location(self) -> Location | None:
+        """Where it was defined."""
+        return self.history[0].location if self.history else None
+
+    def index(self, state: str) -> int:
+        if state not in self.states:
+            raise CpnError(f"{self.name} has no state named {state}{suggestion(state, self.states)}")
+        return self.states.index(state)
+
+    def __repr__(self) -> str:
+        return f"Variable({self.name!r}, states={self.states}, parents={self.parents})"
+
+
+def _repeated(names: Sequence[str]) -> str:
+    return Counter(names).most_common(1)[0][0]

@@ -1,0 +1,49 @@
+"""Noisy-MAX (Díez 1993), of which noisy-OR is the two-state case."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cpnbuild.errors import CpnError
+from cpnbuild.tables.base import Floats, Ints, Table, check_rows, frozen
+
+
+class NoisyMax(Table):
+    """Each parent and a leak draw a state independently, and the variable takes the highest drawn.
+
+    `effects` stacks one row for each state of each parent: what that parent draws, leak excluded.
+
+    >>> NoisyMax([2], effects=[[1, 0], [0.2, 0.8]], leak=[0.5, 0.5]).dense().round(2).tolist()
+    [[0.5, 0.5], [0.1, 0.9]]
+    """
+
+    def __init__(self, parent_sizes: Sequence[int], effects: ArrayLike, leak: ArrayLike) -> None:
+        self.leak = frozen(leak, np.float64)
+        check_rows(self.leak)
+        self.shape = (*parent_sizes, len(self.leak))
+        self.effects = frozen(effects if parent_sizes else np.empty((0, len(self.leak))), np.float64)
+        self.starts = frozen(np.cumsum([0, *parent_sizes]), np.int64)
+        """Parent i owns the rows from `starts[i]` up to `starts[i + 1]`."""
+        if self.effects.shape != (self.starts[-1], len(self.leak)):
+            raise CpnError("a noisy-MAX table needs one row over its states for each state of each parent")
+        if parent_sizes:
+            check_rows(self.effects)
+
+    def rows(self, parent_states: Sequence[Ints]) -> Floats:
+        highest = self.leak
+        for start, states in zip(self.starts[:-1], parent_states, strict=True):
+            highest = higher_of(highest, self.effects[start + states])
+        return highest
+
+
+def higher_of(first: Floats, second: Floats) -> Floats:
+    """Return the distribution of the higher of two independent draws.
+
+    A difference of cumulative products would lose the digits of a rare state, so this only adds and multiplies.
+    """
+    below = np.zeros_like(first)
+    np.cumsum(first[..., :-1], axis=-1, out=below[..., 1:])
+    return first * np.cumsum(second, axis=-1) + below * second

@@ -1,0 +1,74 @@
+"""Units of measurement: a prefix and a base, or one of those over another, as in `mmol/L`."""
+
+from __future__ import annotations
+
+import unicodedata
+from fractions import Fraction
+from functools import cache
+
+from cpnbuild.errors import CpnError
+
+_PREFIXES = {"": 0, "k": 3, "d": -1, "c": -2, "m": -3, "u": -6, "n": -9, "p": -12}
+_METRIC = {
+    "m": "length",
+    "s": "time",
+    "V": "voltage",
+    "A": "current",
+    "g": "mass",
+    "L": "volume",
+    "l": "volume",
+    "mol": "amount",
+    "Hz": "frequency",
+    "Pa": "pressure",
+    "U": "activity",
+}
+_DAY = 86400
+_SIMPLE: dict[str, tuple[str, Fraction]] = {
+    **{
+        prefix + base: (dimension, Fraction(10) ** power)
+        for prefix, power in _PREFIXES.items()
+        for base, dimension in _METRIC.items()
+    },
+    "": ("number", Fraction(1)),
+    "%": ("number", Fraction(1, 100)),
+    "in": ("length", Fraction("0.0254")),
+    "min": ("time", Fraction(60)),
+    "h": ("time", Fraction(3600)),
+    **dict.fromkeys(["day", "days"], ("time", Fraction(_DAY))),
+    **dict.fromkeys(["month", "months"], ("time", Fraction("365.25") * _DAY / 12)),
+    **dict.fromkeys(["year", "years"], ("time", Fraction("365.25") * _DAY)),
+    "mmHg": ("pressure", Fraction("133.322387415")),
+    **dict.fromkeys(["C", "°C", "degC"], ("temperature", Fraction(1))),
+}
+
+
+@cache
+def _meaning(unit: str) -> tuple[tuple[str, ...], Fraction]:
+    """Return a unit's dimensions and size. A unit that is not known is a dimension of its own."""
+    top, *below = unicodedata.normalize("NFKC", unit).replace("\N{GREEK SMALL LETTER MU}", "u").split("/")
+    dimension, size = _SIMPLE.get(top, (top, Fraction(1)))
+    dimensions = [dimension]
+    for part in below:
+        dimension, divisor = _SIMPLE.get(part, (part, Fraction(1)))
+        dimensions.append(dimension)
+        size /= divisor
+    return tuple(dimensions), size
+
+
+def convert(number: float, unit: str, to: str) -> float:
+    """Return a finite `number` of `unit` in another unit. The empty unit is a plain number.
+
+    The arithmetic is decimal, so that 16.5 cm is the very same double as 165 mm.
+
+    >>> convert(16.5, "cm", "mm"), convert(0.028, "mV", "µV"), convert(8, "%", "")
+    (165.0, 28.0, 0.08)
+    """
+    if unit == to:
+        return float(number)
+    (given, given_size), (wanted, wanted_size) = _meaning(unit), _meaning(to)
+    if given != wanted:
+        raise CpnError(f"{unit} does not convert to {to}" if to else f"this takes a plain number, without {unit}")
+    try:
+        return float(Fraction(repr(float(number))) * given_size / wanted_size)
+    except (OverflowError, ValueError):
+        raise CpnError(f"{number:g} {unit} is too large a number") from None

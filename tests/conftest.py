@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of outside networks and patients, which are not part of the project."""
+    folder = os.environ.get("CPNBUILD_TEST_DATA")
+    if not folder:
+        pytest.skip("needs outside data: set CPNBUILD_TEST_DATA")
+    return Path(folder)
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Write a file into an empty working folder, and return its short relative path."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, name="site.cpn"):
+        path = Path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
