@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
+import linecache
+import os
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 MOST_PROBLEMS_SHOWN = 20
 _EXCERPT_WIDTH = 100
+_NOT_PLUGINS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__), "<")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +114,24 @@ class Problems:
         """Raise everything gathered so far, in file order."""
         if self._found:
             raise CpnError(sorted(self._found.values(), key=_file_order))
+
+
+@contextmanager
+def blaming_code(what: str) -> Iterator[None]:
+    """Turn a crash in a plugin's Python into an error that points at its line. The crash stays as the cause."""
+    try:
+        yield
+    except CpnError:
+        raise
+    except Exception as error:
+        frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+        frames += [(error.filename or "", error.lineno)] if isinstance(error, SyntaxError) else []
+        theirs = [
+            (file, line) for file, line in frames if not file.startswith(_NOT_PLUGINS) and "site-packages" not in file
+        ]
+        file, line = (theirs or frames)[-1]
+        place = Location(file, line or 1, source="".join(linecache.getlines(file)))
+        raise CpnError(f"{what}: {type(error).__name__}: {error}", place) from error
 
 
 def _file_order(problem: Problem) -> tuple[str, int, int]:

@@ -11,9 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from cpnbuild.errors import CpnError, TooLarge
 
 MEGABYTE = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -30,10 +33,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int) -> str:
     """Return the text of a UTF-8, UTF-16 or Windows-1252 file, with plain line ends."""
-    from bs4.dammit import UnicodeDammit
-
-    text = UnicodeDammit(read_bytes(path, limit), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # The high threshold keeps a file from being turned down for looking unlike prose.
+    text = from_bytes(
+        read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        raise CpnError(f"{path} is not a text file; save it as UTF-8")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

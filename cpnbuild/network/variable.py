@@ -132,12 +132,16 @@ class Variable:
         return self.history[0].location if self.history else None
 
     def index(self, state: str) -> int:
-        if state not in self.states:
-            raise CpnError(f"{self.name} has no state named {state}{suggestion(state, self.states)}")
-        return self.states.index(state)
+        return state_index(self.name, self.states, state)
 
     def __repr__(self) -> str:
         return f"Variable({self.name!r}, states={self.states}, parents={self.parents})"
+
+
+def state_index(variable: str, states: Sequence[str], state: str) -> int:
+    if state not in states:
+        raise CpnError(f"{variable} has no state named {state}{suggestion(str(state), states)}")
+    return states.index(state)
 
 
 def _repeated(names: Sequence[str]) -> str:

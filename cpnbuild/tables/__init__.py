@@ -1,17 +1,22 @@
 """The Table Generator: conditional probability tables, kept structured until someone asks for every cell."""
 
-from cpnbuild.tables.base import ROW_TOLERANCE, Deterministic, Floats, Ints, Table, Tabular
+from cpnbuild.tables.base import ROW_TOLERANCE, Deterministic, Floats, Fold, Ints, Table, Tabular
 from cpnbuild.tables.discretised import binned_normal, discretised_log_normal, discretised_normal, log_moments
+from cpnbuild.tables.entries import Entry, Library, Row
 from cpnbuild.tables.logistic import Logistic, logits
 from cpnbuild.tables.noisy_max import NoisyMax
 
 __all__ = [
     "ROW_TOLERANCE",
     "Deterministic",
+    "Entry",
     "Floats",
+    "Fold",
     "Ints",
+    "Library",
     "Logistic",
     "NoisyMax",
+    "Row",
     "Table",
     "Tabular",
     "binned_normal",

@@ -1,10 +1,11 @@
-"""What every table can do, and the two kinds that list their rows."""
+"""What every table can do, and the simplest kinds."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -76,6 +77,17 @@ class Deterministic(Table):
     def rows(self, parent_states: Sequence[Ints]) -> Floats:
         chosen = np.asarray(self.outcomes[tuple(parent_states)])
         return np.asarray(chosen[..., None] == np.arange(self.shape[-1]), dtype=np.float64)
+
+
+class Fold(Table):
+    """Parents with the variable's own states, combined two at a time: states a and b give `pairs[a, b]`."""
+
+    def __init__(self, pairs: ArrayLike, parents: int) -> None:
+        self.pairs = frozen(pairs, np.int64)
+        self.shape = (len(self.pairs),) * (parents + 1)
+
+    def rows(self, parent_states: Sequence[Ints]) -> Floats:
+        return np.eye(len(self.pairs))[reduce(lambda first, second: self.pairs[first, second], parent_states)]
 
 
 def frozen(values: ArrayLike, dtype: type[_Number]) -> NDArray[_Number]:

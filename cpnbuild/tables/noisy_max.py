@@ -47,3 +47,21 @@ def higher_of(first: Floats, second: Floats) -> Floats:
     below = np.zeros_like(first)
     np.cumsum(first[..., :-1], axis=-1, out=below[..., 1:])
     return first * np.cumsum(second, axis=-1) + below * second
+
+
+def net_of_leak(observed: Floats, leak: Floats) -> Floats:
+    """Return what a cause must draw by itself for it and the leak together to give `observed`.
+
+    >>> net_of_leak(np.array([0.1, 0.9]), np.array([0.5, 0.5])).round(2).tolist()
+    [0.2, 0.8]
+    """
+    # Upper tails keep the digits of rare states: 1 - observed = (1 - leak) (1 - cause) at every threshold.
+    observed_above, leak_above = (np.cumsum(row[:0:-1])[::-1] for row in (observed, leak))
+    above = np.divide(observed_above - leak_above, 1 - leak_above, out=np.ones(len(leak) - 1), where=leak_above < 1)
+    row = -np.diff([1.0, *above, 0.0])
+    if row.min() < -1e-12 or (observed_above < leak_above - 1e-12).any():
+        raise CpnError(
+            "under noisy-OR a cause can only raise a sign above its baseline, which these numbers do not; "
+            "raise them, or let the sign combine logistically"
+        )
+    return np.asarray(np.clip(row, 0, 1))

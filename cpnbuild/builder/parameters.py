@@ -1,0 +1,86 @@
+"""Types for a feature's parameters. A field's type decides how the site text for it is read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from cpnbuild import units
+from cpnbuild.errors import Location
+from cpnbuild.tables import ROW_TOLERANCE
+
+_Target = TypeVar("_Target")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """In `Annotated[float, Unit("mm")]`: the site must give a unit, and the feature gets the number in this one."""
+
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number with whatever unit the site wrote, or none."""
+
+    number: float
+    unit: str = ""
+
+    def to(self, unit: str) -> float:
+        """Return the number in `unit`. One written without a unit is taken to be in it already."""
+        return units.convert(self.number, self.unit or unit, unit)
+
+
+@dataclass(frozen=True)
+class Norm:
+    """A mean and SD, written `58.8 (4.2) m/s`."""
+
+    mean: float
+    sd: float
+    unit: str = ""
+
+    def to(self, unit: str) -> Norm:
+        return Norm(Quantity(self.mean, self.unit).to(unit), Quantity(self.sd, self.unit).to(unit), unit)
+
+
+@dataclass(frozen=True)
+class TableName:
+    """A table of the Probability Library, written `table LNLW.SEVERITY`."""
+
+    kind: ClassVar[str] = "table"
+    name: str
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ModelName:
+    """A parametric model of the Probability Library, written `model SENSORY.CV`."""
+
+    kind: ClassVar[str] = "model"
+    name: str
+    location: Location | None = field(default=None, compare=False, repr=False)
+
+
+def _probability(number: float) -> float:
+    if not 0 <= number <= 1:
+        hint = f"; for a percentage, write {number:g} %" if 1 < number <= 100 else ""
+        raise ValueError(f"{number:g} is not a probability between 0 and 1{hint}")
+    return number
+
+
+def _summing_to_one(shares: dict[str, float]) -> dict[str, float]:
+    if abs(sum(shares.values()) - 1) > ROW_TOLERANCE:
+        raise ValueError(f"these sum to {sum(shares.values()):.8g}, not 1")
+    return shares
+
+
+REFERENCE = "reference"
+Ref = Annotated[_Target, REFERENCE]
+"""Another feature, which this one does not own: its name in text, the object in Python."""
+Probability = Annotated[float, AfterValidator(_probability), Field(title="a probability")]
+Positive = Annotated[float, Field(gt=0, title="a number above 0")]
+NonNegative = Annotated[float, Field(ge=0, title="a number of 0 or more")]
+Shares = Annotated[dict[str, Probability], AfterValidator(_summing_to_one)]
+"""A probability for each state, summing to 1."""

@@ -1,0 +1,31 @@
+"""The Feature Parser: the text of site files and of the Probability Library."""
+
+from cpnbuild.language.library import parse_library
+from cpnbuild.language.merging import merge
+from cpnbuild.language.parser import parse
+from cpnbuild.language.syntax import (
+    MOST_NESTING,
+    Assignment,
+    EntryName,
+    ListValue,
+    MapValue,
+    Number,
+    ParameterObject,
+    Value,
+    Word,
+)
+
+__all__ = [
+    "MOST_NESTING",
+    "Assignment",
+    "EntryName",
+    "ListValue",
+    "MapValue",
+    "Number",
+    "ParameterObject",
+    "Value",
+    "Word",
+    "merge",
+    "parse",
+    "parse_library",
+]

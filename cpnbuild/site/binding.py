@@ -1,0 +1,143 @@
+"""ParameterObjects to features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, get_origin
+
+from pydantic import ValidationError
+
+from cpnbuild.builder import Feature
+from cpnbuild.builder.feature import owned_fields
+from cpnbuild.errors import CpnError, Location, Problems, listing, suggestion
+from cpnbuild.language import ParameterObject, Word
+from cpnbuild.site.catalogue import FeatureLibrary
+from cpnbuild.site.forms import Trail, forms, plain_message
+from cpnbuild.tables import Library
+
+
+def bind(site: ParameterObject, kinds: FeatureLibrary, library: Library, problems: Problems) -> list[Feature]:
+    """Return the top-level features of a merged site, or raise every mistake found so far."""
+    root = _Block(site, None, kinds, library, problems)
+    for name, assignment in site.fields.items():
+        problems.add(f"the field {name} stands outside every block", assignment.location)
+    for block in root.children.values():
+        if block.feature is not None and block.feature.nested:
+            block.report_misplaced()
+        block.fill()
+    problems.check()
+    return [block.feature for block in root.children.values() if block.feature is not None]
+
+
+class _Block:
+    """A block and its feature. All features are allocated before any is filled in, so references may go any way."""
+
+    def __init__(
+        self, text: ParameterObject, outer: _Block | None, kinds: FeatureLibrary, library: Library, problems: Problems
+    ) -> None:
+        self.text, self.outer, self.kinds, self.library, self.problems = text, outer, kinds, library, problems
+        self.places: dict[Trail, Location] = {(): text.location}
+        self.feature: Feature | None = None
+        if text.kind in kinds:
+            self.feature = kinds[text.kind].__new__(kinds[text.kind])
+        elif outer:
+            problems.add(f"no feature named {text.kind}{suggestion(text.kind, kinds)}", text.location)
+        self.children = {block.name: _Block(block, self, kinds, library, problems) for block in text.blocks}
+
+    def fill(self) -> bool:
+        """Give the feature its parameters and children, and say whether it is whole."""
+        children_whole = all([child.fill() for child in self.children.values()])  # noqa: C419 - visit every child
+        if self.feature is None:
+            return False
+        kind, before = type(self.feature), len(self.problems)
+        values = {**self._parameters(kind), **self._owned(kind)}
+        misspelt = any(name not in forms(kind) for name in self.text.fields)
+        for name, form in forms(kind).items():
+            if kind.model_fields[name].is_required() and name not in self.text.fields and not misspelt:
+                self._report(f"{self.text.kind} {self.text.name} needs the field {name}, which takes {form.words}")
+        if len(self.problems) > before or not children_whole or any(name not in values for name in self.text.fields):
+            return False
+        try:
+            self.feature.written_at(self.places)
+            kind.__init__(self.feature, name=self.text.name, **values)
+        except ValidationError as error:
+            for detail in error.errors():
+                field = "".join(map(str, detail["loc"][:1]))
+                if detail["type"] == "missing" and field in owned_fields(kind):
+                    self._report(f"{self.text.name} needs a {owned_fields(kind)[field][0].__name__} block")
+                elif detail["type"] != "missing":
+                    self._report(f"{field}: " * bool(field) + plain_message(detail), self.places.get((field,)))
+            return False
+        except CpnError as error:
+            self.problems.absorb(error, self.text.location)
+            return False
+        return True
+
+    def _report(self, message: str, location: Location | None = None) -> None:
+        self.problems.add(message, location or self.text.location)
+
+    def _parameters(self, kind: type[Feature]) -> dict[str, Any]:
+        values = {}
+        for name, assignment in self.text.fields.items():
+            with self.problems.collecting(assignment.location):
+                if name not in forms(kind):
+                    raise CpnError(f"{self.text.kind} has no field named {name}{suggestion(name, forms(kind))}")
+                values[name] = forms(kind)[name].read(assignment.value, self, (name,))
+        return values
+
+    def _owned(self, kind: type[Feature]) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for child in self.children.values():
+            if child.feature is None:
+                continue
+            fields = owned_fields(kind).items()
+            ancestors = type(child.feature).__mro__
+            field = next((name for ancestor in ancestors for name, classes in fields if ancestor in classes), None)
+            if field is None:
+                child.report_misplaced()
+            elif get_origin(kind.model_fields[field].annotation) is tuple:
+                values.setdefault(field, []).append(child.feature)
+            elif values.setdefault(field, child.feature) is not child.feature:
+                self._report(f"a {self.text.kind} holds only one {child.text.kind}", child.text.location)
+        return {field: tuple(value) if isinstance(value, list) else value for field, value in values.items()}
+
+    def report_misplaced(self) -> None:
+        kind = type(self.feature)
+        homes = [
+            name
+            for name, owner in self.kinds.items()
+            if any(issubclass(kind, classes) for classes in owned_fields(owner).values())
+        ]
+        places = [
+            *(f"inside a {home}" for home in homes),
+            *["at the top of the file"] * (not getattr(kind, "nested", 0)),
+        ]
+        self._report(f"a {self.text.kind} cannot stand here; it belongs {listing(places, 'or')}")
+
+    def resolve(self, name: Word, kind: type[Feature]) -> Feature:
+        """Look a reference up from the innermost scope outward."""
+        found = [block for scope in self._outward() if (block := scope._find(name.text))]
+        for block in found:
+            if isinstance(block.feature, kind):
+                return block.feature
+        if found:
+            if found[0].feature is None:
+                raise CpnError([])  # its unknown kind is reported already
+            raise CpnError(f"{name.text} is a {found[0].text.kind}, but a {kind.__name__} is needed here")
+        *_, root = self._outward()
+        raise CpnError(f"no {kind.__name__} named {name.text}{suggestion(name.text, root._paths(kind))}")
+
+    def _outward(self) -> Iterator[_Block]:
+        yield self
+        if self.outer:
+            yield from self.outer._outward()
+
+    def _find(self, path: str) -> _Block | None:
+        head, _, rest = path.partition(".")
+        return self.children.get(path) or (self.children[head]._find(rest) if head in self.children else None)
+
+    def _paths(self, kind: type[Feature]) -> Iterator[str]:
+        for name, child in self.children.items():
+            if isinstance(child.feature, kind):
+                yield name
+            yield from (f"{name}.{path}" for path in child._paths(kind))

@@ -1,0 +1,59 @@
+"""The whole way from a file to a network, and its stages."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cpnbuild import formats
+from cpnbuild.builder import Feature, link
+from cpnbuild.errors import CpnError, Problems
+from cpnbuild.language import ParameterObject, merge
+from cpnbuild.network import Network
+from cpnbuild.site.binding import bind
+from cpnbuild.site.catalogue import FeatureLibrary, Plugin, feature_library
+from cpnbuild.site.sources import find_model, read_chain, read_library
+from cpnbuild.tables import Library
+
+
+@dataclass(frozen=True)
+class Site:
+    """A site's files, read and checked."""
+
+    path: Path
+    parameters: ParameterObject
+    """Its text, merged with all that it extends."""
+    library: Library
+    kinds: FeatureLibrary
+    features: tuple[Feature, ...]
+
+    def build(self) -> Network:
+        network = link(self.features, self.library, self.path.stem)
+        if not network:
+            raise CpnError(f"{self.path} defines no variable; a block looks like Disease flu {{ prevalence = 8 % }}")
+        return network
+
+
+def read_site(path: str | os.PathLike[str], features: Iterable[Plugin] = ()) -> Site:
+    """Read a site file, or a bundled site by name. `features` are Python files, modules or classes to add."""
+    file, kinds, problems = find_model(path), feature_library(features), Problems()
+    chain = read_chain(file, problems)
+    library = read_library(chain, problems)
+    parameters = merge(chain, problems)
+    return Site(file, parameters, library, kinds, tuple(bind(parameters, kinds, library, problems)))
+
+
+def load(path: str | os.PathLike[str], features: Iterable[Plugin] = ()) -> Network:
+    """Return the network of a site file, a bundled site or a network file.
+
+    For a site this is `read_site(path, features).build()`.
+    """
+    file = find_model(path)
+    return formats.read_network(file) if formats.is_network_file(file) else read_site(file, features).build()
+
+
+def build(features: Iterable[Feature], name: str = "network") -> Network:
+    """Return the network of some features made in Python, with the bundled Probability Library."""
+    return link(features, read_library([], Problems()), name)

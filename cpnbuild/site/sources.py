@@ -1,0 +1,91 @@
+"""Finding and reading the files that make up a site."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cpnbuild.errors import CpnError, Problems, TooLarge, suggestion
+from cpnbuild.files import MEGABYTE, read_text
+from cpnbuild.language import MOST_NESTING, ParameterObject, Word, parse, parse_library
+from cpnbuild.tables import Library
+
+MOST_SITE_BYTES = 16 * MEGABYTE
+MOST_LIBRARY_BYTES = 64 * MEGABYTE
+
+
+def bundled_folder(name: str) -> Path:
+    """Return a data folder, which is inside the package in a wheel and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def bundled_sites() -> dict[str, Path]:
+    """Return the sites that ship with cpnbuild, by the name that stands for their path."""
+    folder = bundled_folder("structured_params")
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.cpn"))}
+
+
+def find_model(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
+    """Return the file that a name means: a path from `folder`, or else a bundled site."""
+    path = folder / name
+    if os.path.exists(path) and not path.is_dir():
+        return path
+    sites = bundled_sites()
+    if bundled := sites.get(Path(name).as_posix().removesuffix(".cpn")):
+        return bundled
+    beside = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.cpn")] if Path(name).name else []
+    raise CpnError(f"no file or bundled site named {name}{suggestion(str(name), [*beside, *sites])}")
+
+
+def written_path(word: Word) -> Path:
+    """Return a path written in a site file, which starts from that file's folder."""
+    return Path(word.location.file).parent / word.text.replace("\\", "/")
+
+
+def read_chain(path: Path, problems: Problems) -> list[ParameterObject]:
+    """Return a site file and all that it extends, bases first. A file that is reached twice counts once."""
+    done: dict[Path, ParameterObject] = {}
+
+    def visit(path: Path, waiting: tuple[Path, ...]) -> None:
+        file = parse(read_text(path, MOST_SITE_BYTES), str(path), problems)
+        waiting = (*waiting, path.resolve())
+        for word in file.extends:
+            try:
+                base = find_model(word.text.replace("\\", "/"), path.parent)
+                if base.resolve() in waiting:
+                    cycle = [*waiting[waiting.index(base.resolve()) :], base]
+                    raise CpnError(f"extends forms a cycle: {' -> '.join(link.name for link in cycle)}")
+                if len(waiting) > MOST_NESTING:
+                    raise TooLarge(f"extends goes through more than {MOST_NESTING} files")
+                if base.resolve() not in done:
+                    visit(base, waiting)
+            except CpnError as error:
+                problems.absorb(error, word.location)
+                problems.check()  # without its base, the rest of a file would only give false alarms
+        done[path.resolve()] = file
+
+    visit(path, ())
+    return list(done.values())
+
+
+def read_library(chain: Sequence[ParameterObject], problems: Problems) -> Library:
+    """Return the bundled Probability Library, overridden by each file's own in turn."""
+    library = _library_in(bundled_folder("probability_library"), problems)
+    for file in chain:
+        for word in file.libraries:
+            with problems.collecting(word.location):
+                own = _library_in(written_path(word), problems)
+                for name in own:
+                    with problems.collecting():
+                        own[name]  # a mistake is reported even in an entry that nothing uses yet
+                library |= own
+    return library
+
+
+def _library_in(path: Path, problems: Problems) -> Library:
+    files = sorted(path.rglob("*.cpt")) if os.path.isdir(path) else [path]
+    if not files:
+        raise CpnError("this folder holds no library file, whose name would end in .cpt")
+    return parse_library({str(file): read_text(file, MOST_LIBRARY_BYTES) for file in files}, problems)

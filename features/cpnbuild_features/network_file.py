@@ -1,0 +1,140 @@
+"""An existing network file, adapted to a site without being touched."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from cpnbuild import (
+    Builder,
+    CpnError,
+    DiseaseRole,
+    Distribution,
+    Explicit,
+    Feature,
+    FindingRole,
+    Lookup,
+    Network,
+    Node,
+    NonNegative,
+    Prior,
+    Shares,
+    TableName,
+    Variable,
+    listing,
+    read_network,
+)
+from cpnbuild_features.roles import Described, Priced, Weighted
+
+
+class Override(Described):
+    """Changes one variable of a NetworkFile, named as the file names it: its prior, its table or its label."""
+
+    nested: ClassVar[bool] = True
+    prior: Shares | None = Field(None, description="for a variable with no parents")
+    table: TableName | None = Field(None, description="its header names the variable's parents")
+
+    def adapted(self, variable: Variable) -> Variable:
+        return replace(
+            variable, label=self.label or variable.label, description=self.description or variable.description
+        )
+
+    def distribution(self, variable: Variable, net: Builder) -> Distribution | None:
+        if self.prior and self.table:
+            raise CpnError("give a prior or a table, not both")
+        if self.prior and variable.parents:
+            message = f"{variable.name} depends on {listing(variable.parents)}, so it takes a table, not a prior"
+            raise CpnError(message, self.where("prior"))
+        if self.table:
+            return Lookup(net.table(self.table), {parent: Node(parent) for parent in variable.parents})
+        return Prior(self.prior) if self.prior else None
+
+
+class Target(Override, Weighted):
+    """Makes a variable of a NetworkFile a disease."""
+
+    normal: str | tuple[str, ...] = Field((), description="the state, or states, in which the disease is absent")
+
+    def adapted(self, variable: Variable) -> Variable:
+        known = variable.role if isinstance(variable.role, DiseaseRole) else DiseaseRole(())
+        normal = (self.normal,) if isinstance(self.normal, str) else self.normal or known.normal
+        if not normal:
+            raise CpnError(
+                f"say which state is healthy, as in normal = STATE; choose from {listing(variable.states, 'or')}"
+            )
+        weight = self.weight if "weight" in self.model_fields_set else known.weight
+        return replace(super().adapted(variable), role=replace(known, normal=normal, weight=weight))
+
+
+class Test(Override, Priced):
+    """Makes a variable of a NetworkFile a test, and says what it costs here."""
+
+    __test__: ClassVar[bool] = False  # not one of pytest's
+
+    def adapted(self, variable: Variable) -> Variable:
+        known = variable.role if isinstance(variable.role, FindingRole) else FindingRole()
+        given = {"cost", "group", "repeat_cost"} & self.model_fields_set
+        # A block of its own offers the test, unless it says otherwise.
+        role = replace(known, **{field: getattr(self.role(), field) for field in given | {"available"}})
+        return replace(super().adapted(variable), role=role)
+
+
+class NetworkFile(Feature):
+    """A network saved by another tool. Its variables keep their names, and the blocks inside adapt them."""
+
+    file: Path = Field(description="relative to the site file")
+    tests: tuple[str, ...] | None = Field(None, description="the tests offered here, besides those with a Test block")
+    cost: NonNegative | None = Field(None, description="the cost of each of those tests")
+    overrides: tuple[Override, ...] = ()
+
+    def build(self, net: Builder) -> None:
+        with net.reporting(self.where("file")):
+            self._define(read_network(self.file), net)
+
+    def _define(self, network: Network, net: Builder) -> None:
+        variables = self._with_offered_tests(network, net)
+        changes: dict[str, Override] = {}
+        distributions: dict[str, Distribution | None] = {}
+        for override in self.overrides:
+            with net.reporting(override.where()):
+                variable = variables[network[override.name].name]
+                if changes.setdefault(variable.name, override) is not override:
+                    raise CpnError(
+                        f"{variable.name} is changed twice; the first is at {changes[variable.name].where()}"
+                    )
+                distributions[variable.name] = override.distribution(variable, net)
+                variables[variable.name] = override.adapted(replace(variable, history=()))
+        for name, variable in variables.items():
+            change = changes.get(name)
+            net.define(
+                Node(name),
+                variable.states,
+                distributions.get(name) or Explicit([Node(parent) for parent in variable.parents], variable.table),
+                location=change.where() if change else variable.location,
+                values=variable.values,
+                unit=variable.unit,
+                scale=variable.scale,
+                label=variable.label,
+                description=variable.description,
+                synonyms=variable.synonyms,
+                role=variable.role,
+            )
+
+    def _with_offered_tests(self, network: Network, net: Builder) -> dict[str, Variable]:
+        variables = dict(network)
+        if self.tests is None:
+            offered = set(network.tests)
+        else:
+            offered = set()
+            for index, name in enumerate(self.tests):
+                with net.reporting(self.where("tests", index)):
+                    offered.add(network[name].name)
+        for name in offered | set(network.tests):
+            role = network.tests.get(name, FindingRole())
+            available = role.available if self.tests is None else name in offered
+            role = replace(role, available=available, cost=role.cost if self.cost is None else self.cost)
+            variables[name] = replace(variables[name], role=role)
+        return variables

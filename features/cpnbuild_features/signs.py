@@ -1,0 +1,159 @@
+"""Signs, and the interaction factors that tie them to diseases (Ramezanpour and Mashaghi 2018)."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cpnbuild import (
+    Builder,
+    CpnError,
+    Exactly,
+    Feature,
+    LogOdds,
+    Node,
+    Noisy,
+    Norm,
+    Probability,
+    Quantity,
+    Ref,
+    Scale,
+    Shares,
+    When,
+    listing,
+    state_spaces,
+    suggestion,
+    tables,
+)
+from cpnbuild_features.diseases import ABSENT, PRESENT, Disease
+from cpnbuild_features.roles import Priced
+
+Appearance = Probability | Shares | Norm
+"""How a sign looks in some patients: P(present), a probability for each state, or a measurement's mean (SD)."""
+
+
+class Sign(Priced):
+    """A symptom, sign or test result: `absent` or `present`, one of several states, or a measurement."""
+
+    baseline: Appearance = Field(description="how it appears with no disease")
+    states: tuple[str, ...] = Field((), description="its states, from the lowest or normal one up")
+    combine: Literal["logistic", "noisy_or"] = Field("logistic", description="how several diseases act together")
+    max_parents: int | None = Field(None, ge=2, description="split a noisy_or with more causes into a join tree")
+    cuts: tuple[Quantity, ...] = Field((), description="the cut points that make a measurement's states")
+    possible: tuple[Quantity, ...] = Field((), description="the lowest and highest measurement a patient can have")
+    unit: str = Field("", description="a measurement's unit")
+    spread: Literal["normal", "log_normal"] = Field("normal", description="what a mean (SD) describes")
+    observed = Node("")
+
+    def build(self, net: Builder) -> None:
+        scale = self._scale()
+        baseline = self.row(self.baseline)
+        net.define(
+            self.observed,
+            self.state_names,
+            LogOdds(baseline) if self.combine == "logistic" else Noisy(baseline),
+            max_parents=self.max_parents,
+            scale=scale,
+            unit=self._unit,
+            role=self.role(),
+            label=self.label,
+            description=self.description,
+        )
+
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        if self.states:
+            return self.states
+        if self.cuts:
+            return tuple(state_spaces.interval_labels(self._numbers("cuts")))
+        if isinstance(self.baseline, dict) and set(self.baseline) != {ABSENT, PRESENT}:
+            return tuple(self.baseline)
+        return ABSENT, PRESENT
+
+    def row(self, appearance: Appearance) -> list[float]:
+        """Return a probability for each of the sign's states."""
+        states = self.state_names
+        if isinstance(appearance, Norm):
+            return self._binned(appearance)
+        if isinstance(appearance, dict):
+            for unknown in (state for state in appearance if state not in states):
+                raise CpnError(f"{self.name} has no state named {unknown}{suggestion(unknown, states)}")
+            return [appearance.get(state, 0.0) for state in states]
+        if len(states) != 2:
+            raise CpnError(f"{self.name} has the states {listing(states)}; give each its probability, in {{ }}")
+        if states == (PRESENT, ABSENT):
+            raise CpnError("list the normal state first, as in [absent, present]", self.where("states"))
+        return [1 - appearance, appearance]
+
+    def _binned(self, written: Norm) -> list[float]:
+        if not self.cuts:
+            raise CpnError(f"a mean (SD) describes a measurement, so {self.name} needs cuts")
+        norm, cuts, (lowest, highest) = written.to(self._unit), self._numbers("cuts"), self._range()
+        if not lowest <= norm.mean <= highest:
+            raise CpnError(
+                f"a mean of {norm.mean:g} is outside the possible range of {self.name}, {lowest:g} to {highest:g}"
+            )
+        if self.spread == "normal":
+            row = tables.binned_normal(cuts, norm.mean, norm.sd)
+        elif min(norm.mean, *cuts) > 0:
+            median, log_sd = tables.log_moments(norm.mean, norm.sd)
+            row = tables.binned_normal(np.log(cuts), np.log(median), log_sd)
+        else:
+            raise CpnError("a log_normal measurement needs a mean and cut points above 0")
+        return [max(float(probability), 1e-300) for probability in row]  # a far tail is rare, not impossible
+
+    @property
+    def _unit(self) -> str:
+        written = [*self.cuts, *self.possible, *[self.baseline] * isinstance(self.baseline, Norm)]
+        return self.unit or next(filter(None, (getattr(number, "unit", "") for number in written)), "")
+
+    def _numbers(self, field: Literal["cuts", "possible"]) -> list[float]:
+        quantities: tuple[Quantity, ...] = getattr(self, field)
+        if not self.unit and self._unit and not all(quantity.unit for quantity in quantities):
+            raise CpnError(f"give each number its unit, or the sign the field unit = {self._unit}", self.where(field))
+        try:
+            return [quantity.to(self._unit) for quantity in quantities]
+        except CpnError as error:
+            raise CpnError(str(error), self.where(field)) from None
+
+    def _range(self) -> list[float]:
+        if len(self.possible) != 2:
+            message = "a measurement needs the range that a patient can have, as in possible = [25, 45]"
+            raise CpnError(message, self.where("possible"))
+        return self._numbers("possible")
+
+    def _scale(self) -> Scale | None:
+        if not self.cuts:
+            for field in sorted({"possible", "unit", "spread"} & self.model_fields_set):
+                raise CpnError(f"{field} is for a measurement, which needs cuts", self.where(field))
+            return None
+        if len(self.state_names) != len(self.cuts) + 1:
+            raise CpnError(f"{len(self.cuts)} cut points make {len(self.cuts) + 1} states", self.where("states"))
+        norm = self.baseline.to(self._unit) if isinstance(self.baseline, Norm) else None
+        lowest, highest = self._range()
+        return Scale(tuple(self._numbers("cuts")), lowest, highest, (norm.mean, norm.sd) if norm else None)
+
+
+class InteractionFactor(Feature):
+    """How signs appear in patients who have exactly one disease, or exactly a pair. The couplings are fitted."""
+
+    diseases: Annotated[tuple[Ref[Disease], ...], Field(min_length=1, max_length=2)]
+    signs: dict[Ref[Sign], Appearance]
+    severities: dict[Ref[Disease], str] = Field({}, description="limits the factor to one severity of a disease")
+
+    def build(self, net: Builder) -> None:
+        if len(set(self.diseases)) < len(self.diseases):
+            raise CpnError(f"{self.diseases[0].name} is listed twice", self.where("diseases"))
+        if len(self.diseases) == 2 and self.diseases[0].group and self.diseases[0].group is self.diseases[1].group:
+            raise CpnError("these diseases exclude each other, so no patient has both", self.where("diseases"))
+        for stray in (disease for disease in self.severities if disease not in self.diseases):
+            raise CpnError(f"{stray.name} is not one of this factor's diseases", self.where("severities", stray))
+        when = [self._condition(disease) for disease in self.diseases]
+        for sign, appearance in self.signs.items():
+            with net.reporting(place := self.where("signs", sign)):
+                net.influence(sign.observed, Exactly(sign.row(appearance), when), place)
+
+    def _condition(self, disease: Disease) -> When:
+        return disease.at(self.severities[disease]) if disease in self.severities else disease.present
