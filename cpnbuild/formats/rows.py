@@ -1,0 +1,101 @@
+"""What the numbers of a network file must satisfy, whatever its format."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from cpnbuild.errors import CpnError, Location, TooLarge
+from cpnbuild.files import MEGABYTE
+from cpnbuild.tables import ROW_TOLERANCE, Floats, Table
+from cpnbuild.tables.base import DENSE_CELLS
+
+MOST_BYTES = 256 * MEGABYTE
+MOST_PARENTS = 31
+"""With the variable's own axis, the most that numpy broadcasts."""
+MOST_ROUNDING = 0.02
+"""No row is further from 1 than this through rounding alone."""
+
+
+class CellBudget:
+    """Counts a network's table cells before they are allocated, since a few lines can describe billions."""
+
+    def __init__(self) -> None:
+        self._spent = 0
+
+    def spend(self, name: str, shape: Sequence[int], location: Location | None, advice: str = "") -> None:
+        cells, parents = math.prod(shape), len(shape) - 1
+        self._spent += cells
+        if self._spent > DENSE_CELLS:
+            size = f"{cells:,}" if cells < 10**12 else f"about 10^{math.log10(cells):.0f}"
+            excess = f"{size} cells, which takes the network past the limit of {DENSE_CELLS:,}"
+        elif parents > MOST_PARENTS:
+            excess = f"more than the limit of {MOST_PARENTS} parents"
+        else:
+            return
+        raise TooLarge(f"the table of {name}, with {parents:,} parents, has {excess}{advice}", location)
+
+
+def read_numbers(words: Sequence[str], place: Callable[[int], Location]) -> Floats:
+    """Return the double nearest to each word. `place` finds a word from its index."""
+    try:
+        return np.array(list(map(float, words)))
+    except ValueError:
+        index = next(index for index, word in enumerate(words) if not _is_number(word))
+        raise CpnError(f"{words[index][:40]} is not a number; write one such as 0.25 or 1e-5", place(index)) from None
+
+
+def checked_rows(name: str, rows: Floats, place: Callable[[int, int], Location]) -> Floats:
+    """Return rows as written, but for those that rounding took beyond `ROW_TOLERANCE`, which are rescaled.
+
+    Any other row that is not a distribution is refused. `place` finds a number from its row and column.
+    """
+    if not (rows.min() >= 0 and rows.max() <= 1 + ROW_TOLERANCE):
+        row, column = np.argwhere(~((rows >= 0) & (rows <= 1 + ROW_TOLERANCE)))[0].tolist()
+        raise CpnError(f"{rows[row, column]:.8g} is not a probability between 0 and 1", place(row, column))
+    divisors = _divisors(rows)
+    for row in (divisors != 1).nonzero()[0].tolist():
+        if not is_rounded(rows[row].tolist()):
+            raise CpnError(f"this row of {name} sums to {divisors[row]:.8g}, not 1", place(row, 0))
+    return rows / divisors[:, None]
+
+
+def rows_to_write(table: Table) -> Floats:
+    """Return a table's rows, last parent fastest, as a reader will accept them.
+
+    A noisy-MAX row is a product of rows that are each within `ROW_TOLERANCE`, so it need not be so itself.
+    """
+    rows = table.dense().reshape(-1, table.shape[-1])
+    return rows / _divisors(rows)[:, None]
+
+
+def _divisors(rows: Floats) -> Floats:
+    sums = rows.sum(axis=1)
+    return np.where(np.abs(sums - 1) > ROW_TOLERANCE, sums, 1.0)
+
+
+def is_rounded(row: Sequence[float]) -> bool:
+    """Say whether rounding a distribution, to two or more decimals or significant digits, explains a row's sum.
+
+    >>> is_rounded([0.33, 0.33, 0.33]), is_rounded([0.5, 0.49]), is_rounded([0.3, 0.3, 0.3])
+    (True, False, False)
+    """
+    numbers = [Decimal(repr(number)) for number in row if number]
+    decimals = max([2, *(-int(number.as_tuple().exponent) for number in numbers)])
+    digits = max([2, *(len(number.as_tuple().digits) for number in numbers)])
+    half = Decimal("0.5")
+    by_decimals = len(numbers) * half.scaleb(-decimals)
+    by_digits = sum(half.scaleb(min(number.adjusted(), -1) + 1 - digits) for number in numbers)
+    error = abs(sum(numbers) - 1)
+    return error < max(by_decimals, by_digits) and error <= MOST_ROUNDING
+
+
+def _is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return True
