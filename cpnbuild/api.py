@@ -2,6 +2,7 @@
 
 from cpnbuild import state_spaces, tables, units
 from cpnbuild.builder import (
+    Attributes,
     Builder,
     Cause,
     Conditional,
@@ -29,12 +30,13 @@ from cpnbuild.builder import (
     Unit,
     When,
 )
-from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, suggestion
+from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
 from cpnbuild.formats import read_network
 from cpnbuild.network import Correction, DiseaseRole, FindingRole, Network, Scale, Variable
 from cpnbuild.site import Site, build, bundled_sites, load, read_site
 
 __all__ = [
+    "Attributes",
     "Builder",
     "Cause",
     "Conditional",
@@ -76,6 +78,7 @@ __all__ = [
     "bundled_sites",
     "listing",
     "load",
+    "placing",
     "read_network",
     "read_site",
     "state_spaces",

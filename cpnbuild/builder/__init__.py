@@ -4,6 +4,7 @@ from cpnbuild.builder.builder import Builder, link
 from cpnbuild.builder.distributions import Conditional, Distribution, Explicit, Function, Join, Lookup, Prior
 from cpnbuild.builder.feature import Feature, Node, When
 from cpnbuild.builder.influences import Cause, Exactly, LogOdds, Noisy, Term
+from cpnbuild.builder.linking import Attributes
 from cpnbuild.builder.parameters import (
     REFERENCE,
     ModelName,
@@ -20,6 +21,7 @@ from cpnbuild.builder.parameters import (
 
 __all__ = [
     "REFERENCE",
+    "Attributes",
     "Builder",
     "Cause",
     "Conditional",

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar, Unpack
+from typing import TypeVar, Unpack, cast
 
 from cpnbuild.builder.distributions import Distribution, Lookup
 from cpnbuild.builder.feature import Feature, Node
@@ -19,6 +19,7 @@ from cpnbuild.network import MOST_VARIABLES, Network, Step
 from cpnbuild.tables import Entry, Library
 
 _Kind = TypeVar("_Kind", bound=Feature)
+_Result = TypeVar("_Result")
 
 
 def link(features: Iterable[Feature], library: Library, name: str = "network") -> Network:
@@ -35,6 +36,7 @@ class Builder:
         self._paths: dict[Feature, str] = {}
         self._owners: dict[Feature, Feature] = {}
         self._of_kind: dict[type, tuple[Feature, ...]] = {}
+        self._done: dict[object, object] = {}
         self._linker = Linker(self.path, self._problems)
         self._current: Feature
         self._adopt(features, None)
@@ -119,6 +121,25 @@ class Builder:
     def reporting(self, location: Location | None = None) -> AbstractContextManager[None]:
         """Return a context that notes a CpnError and carries on, so that it is reported along with any others."""
         return self._problems.collecting(location or self._current.where())
+
+    @contextmanager
+    def acting_for(self, feature: Feature) -> Iterator[None]:
+        """Credit the steps, and the mistakes, inside this context to a part whose construction its owner directs."""
+        director, self._current = self._current, feature
+        try:
+            yield
+        except CpnError as error:
+            problems = Problems()
+            problems.absorb(error, feature.where(), f"while building {self._paths[feature].replace('.', ' > ')}")
+            problems.check()
+        finally:
+            self._current = director
+
+    def once(self, work: Callable[[Builder], _Result]) -> _Result:
+        """Return `work(self)`, computed once for the whole site, for an index that many features need."""
+        if work not in self._done:
+            self._done[work] = work(self)
+        return cast(_Result, self._done[work])
 
     def _step(self, action: str, location: Location | None) -> Step:
         feature = self._current

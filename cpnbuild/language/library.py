@@ -77,7 +77,7 @@ class _Line:
         numbers = []
         for index, word in enumerate(words, first):
             digits = word.removesuffix("%").rstrip()
-            if not _NUMBER.fullmatch(digits) or math.isinf(float(digits)):
+            if word != "inf" and (not _NUMBER.fullmatch(digits) or math.isinf(float(digits))):
                 raise CpnError(f"{word} is not a number; write it as in 0.08 or 8%", self.place(index))
             numbers.append(units.convert(float(digits), "%", "") if word[-1] == "%" else float(digits))
         return tuple(numbers)
@@ -99,6 +99,8 @@ def _read_entry(kind: str, name: str, location: Location, body: str) -> Entry:
                 if note[1] not in _NOTES:
                     raise CpnError(f"no note named {note[1]}{suggestion(note[1], _NOTES)}", line.place(0))
                 notes[note[1]] = f"{notes.get(note[1], '')} {note[2] or ''}".strip()
+                if note[1] == "values" and kind == "model":
+                    raise CpnError("values are for the states of a table; a model has none", line.place(0))
                 if note[1] == "values":
                     values = (values or ()) + line.numbers(line.words()[1:], 1)
         elif text.lstrip()[:1] not in ("", "#"):
@@ -121,16 +123,18 @@ def _read_entry(kind: str, name: str, location: Location, body: str) -> Entry:
             except CpnError as error:
                 problems.absorb(error)
     problems.check()
-    return Entry(kind, name, notes["source"], parents, columns, tuple(rows), location, notes.get("about", ""), values)
+    about = notes.get("about", "")
+    return Entry(kind, name, notes["source"], parents, columns, tuple(rows), location, about, values, grid[0].place)
 
 
 def _header(line: _Line) -> tuple[tuple[str, ...], tuple[str, ...]]:
     parents, words = line.halves()
     columns = tuple(map(_unquoted, words))
     for start, names in ((0, parents), (len(parents) + 1, columns)):
-        if len(set(names)) < len(names):
-            index = next(index for index, name in enumerate(names) if name in names[:index])
-            raise CpnError(f"the header names {names[index]} twice", line.place(start + index))
+        first: dict[str, int] = {}
+        for index, name in enumerate(names, start):
+            if first.setdefault(name, index) != index:
+                raise CpnError(f"the header names {name} twice", line.place(index))
     return parents, columns
 
 
@@ -138,7 +142,7 @@ def _row(line: _Line, parents: int, columns: int, probabilities: bool) -> Row:
     key, words = line.halves()
     if (len(key), len(words)) != (parents, columns):
         raise CpnError(
-            f"this row has {len(key)} states and {len(words)} numbers, but the header has {parents} and {columns}",
+            f"this row has {len(key)} before its | and {len(words)} after it, but the header has {parents} and {columns}",
             line.place(0, -1),
         )
     numbers = line.numbers(words, parents + 1)

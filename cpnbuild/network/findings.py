@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from bisect import bisect_right
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -66,7 +65,10 @@ def observe(variable: Variable, finding: Finding, norm_factor: float = 1.0) -> O
 def measurement(variable: Variable, finding: Finding) -> float | None:
     """Return a finding as a number in the variable's unit, or None if it is not a measurement."""
     if isinstance(finding, numbers.Real) and not isinstance(finding, bool):
-        number, unit = float(finding), variable.unit
+        number, unit = (
+            math.inf if isinstance(finding, int) and finding.bit_length() > 1000 else float(finding),
+            variable.unit,
+        )
     elif isinstance(finding, str) and (match := _MEASUREMENT.fullmatch(finding.strip())):
         if match[2] and fold(finding) in map(fold, variable.states):
             return None
@@ -75,6 +77,8 @@ def measurement(variable: Variable, finding: Finding) -> float | None:
         return None
     if not math.isfinite(number):
         raise CpnError(f"{variable.name} = {finding} is not a measurement; leave out what is unknown")
+    if unit == "%" and not variable.unit and variable.scale and variable.scale.highest > 1:
+        raise CpnError(f"{variable.name} = {finding}: this takes a plain number, without %")
     try:
         number = units.convert(number, unit, variable.unit)
     except CpnError as error:
@@ -103,7 +107,7 @@ def _norm_factor(network: Network, variable: Variable, given: Findings) -> float
 
 def _state_of_number(variable: Variable, number: float, norm_factor: float) -> int:
     if variable.scale:
-        return bisect_right(variable.scale.cuts, number / norm_factor)
+        return variable.scale.state(number / norm_factor)
     labels = [_MEASUREMENT.fullmatch(state) for state in variable.states]
     values = variable.values or [float(label[1]) if label and not label[2] else math.nan for label in labels]
     matches = [index for index, value in enumerate(values) if math.isclose(value, number, rel_tol=1e-9)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -57,6 +58,12 @@ class Scale:
     norm: tuple[float, float] | None = None
     """Mean and SD in healthy people."""
     corrections: tuple[Correction, ...] = ()
+    order: tuple[int, ...] = ()
+    """The index of each interval's state, where the states are not listed from the lowest up."""
+
+    def state(self, measurement: float) -> int:
+        interval = bisect_right(self.cuts, measurement)
+        return self.order[interval] if self.order else interval
 
     def __post_init__(self) -> None:
         rising = all(a < b for a, b in pairwise(self.cuts)) and all(map(math.isfinite, self.cuts))
@@ -64,6 +71,8 @@ class Scale:
             raise CpnError(f"cut points must rise, but they are {listing(f'{cut:g}' for cut in self.cuts)}")
         if not all(a <= b for a, b in pairwise((self.lowest, *self.cuts, self.highest))):
             raise CpnError(f"cut points must lie in the possible range, {self.lowest:g} to {self.highest:g}")
+        if self.order and not (len(self.order) == len(set(self.order)) == len(self.cuts) + 1 and min(self.order) >= 0):
+            raise CpnError("the order of a scale must give each interval a state of its own")
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +126,7 @@ class Variable:
                 f"but its table has the shape {self.table.shape}",
                 self.location,
             )
-        if (self.values and len(self.values) != count) or (self.scale and len(self.scale.cuts) >= count):
+        if (self.values and len(self.values) != count) or (self.scale and max((len(self.scale.cuts), *self.scale.order)) >= count):
             raise CpnError(f"the values or cut points of {self.name} do not fit its {count} states", self.location)
         if isinstance(self.role, DiseaseRole) and not 0 < len(set(map(self.index, self.role.normal))) < count:
             raise CpnError(f"the disease {self.name} needs a normal state and one that is not", self.location)

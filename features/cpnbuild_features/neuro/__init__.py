@@ -1,0 +1,29 @@
+"""Nerve conduction and EMG, on the templates of MUNIN (Andreassen et al. 1989; Jensen and Andreassen 2008)."""
+
+from cpnbuild_features.neuro.anatomy import MotorNerve, Muscle, Nerve, NerveSegment, Pathophysiology, Side
+from cpnbuild_features.neuro.disorders import (
+    DiffuseNeuropathy,
+    LocalNerveLesion,
+    Myasthenia,
+    Myopathy,
+    MyotonicDystrophy,
+)
+from cpnbuild_features.neuro.findings import Findings, Trait
+from cpnbuild_features.neuro.parts import CodedNames
+
+__all__ = [
+    "CodedNames",
+    "DiffuseNeuropathy",
+    "Findings",
+    "LocalNerveLesion",
+    "MotorNerve",
+    "Muscle",
+    "Myasthenia",
+    "Myopathy",
+    "MyotonicDystrophy",
+    "Nerve",
+    "NerveSegment",
+    "Pathophysiology",
+    "Side",
+    "Trait",
+]

@@ -1,0 +1,111 @@
+"""The anatomical features that a site lists: sides, nerves, segments and muscles."""
+
+from __future__ import annotations
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from cpnbuild import Builder, CpnError, Feature, ModelName, Norm, Ref, Unit
+from cpnbuild_features.neuro.disorders import LocalNerveLesion, Stretch
+from cpnbuild_features.neuro.findings import Examined, Trait
+from cpnbuild_features.neuro.parts import Region
+
+
+class Pathophysiology(Feature):
+    """The hidden changes in a segment: block, dispersion, demyelination and slowing."""
+
+    nested: ClassVar[bool] = True
+    delays: ModelName | None = Field(None, description="lesion delays for equation 2, in place of the standard ones")
+
+
+class NerveSegment(Stretch, Examined):
+    """The stretch of a nerve between two stimulation points, with the norms of what is measured over it."""
+
+    nested: ClassVar[bool] = True
+    distal: str = Field("", description="the point where it ends, away from the body")
+    proximal: str = Field("", description="the point where it starts")
+    length: Annotated[float, Unit("mm"), Field(ge=10, le=1500)] | None = None
+    cv: Annotated[Norm, Unit("m/s")] | None = Field(None, description="conduction velocity in healthy people")
+    amp: Annotated[Norm, Unit("uV")] | None = Field(None, description="amplitude in healthy people")
+    latency: Annotated[Norm, Unit("ms")] | None = Field(None, description="for the most distal motor segment")
+    amp_ratio: Norm | None = Field(None, description="proximal over distal amplitude, for other motor segments")
+    lesions: tuple[LocalNerveLesion, ...] = ()
+    pathophysiology: Pathophysiology = Field(default_factory=lambda: Pathophysiology(name="pathophysiology"))
+
+    def refuse(self, fields: set[str], reason: str) -> None:
+        for field in sorted(fields & self.model_fields_set):
+            raise CpnError(f"{field} would be ignored: {reason}", self.where(field))
+
+
+class Nerve(Stretch):
+    """A sensory nerve. Its segments run from distal to proximal: as their points join up, or else as written."""
+
+    motor: ClassVar[bool] = False
+    reach: Literal["distal", "proximal"] = Field("distal", description="decides how systemic disorders affect it")
+    joins: dict[str, Annotated[tuple[str, ...], Field(min_length=2, max_length=2)]] = Field(
+        {}, description="named pairs of causes, or of other pairs, that are joined before the rest"
+    )
+    other: bool = Field(False, description="keeps a dormant place for causes that the model lacks")
+    code: str = Field("", description="with CodedNames: its name in the codes of its causes' effects")
+    segments: tuple[NerveSegment, ...] = ()
+
+    def build(self, net: Builder) -> None:
+        from cpnbuild_features.neuro.sensory import SensoryStudy
+
+        SensoryStudy(net, self).define()
+
+    def ordered_segments(self) -> list[NerveSegment]:
+        if not self.segments:
+            raise CpnError(f"{self.name} needs at least one NerveSegment")
+        if not any(segment.distal or segment.proximal for segment in self.segments):
+            return list(self.segments)
+        by_end: dict[str, NerveSegment] = {}
+        for segment in self.segments:
+            if not (segment.distal and segment.proximal):
+                raise CpnError(f"{segment.name} needs a distal and a proximal point, to join up", segment.where())
+            if by_end.setdefault(segment.distal, segment) is not segment:
+                message = (
+                    f"{segment.name} and {by_end[segment.distal].name} both have {segment.distal} as their distal point"
+                )
+                raise CpnError(message, segment.where("distal"))
+        starts = {segment.proximal for segment in self.segments}
+        ordered = [next((segment for segment in self.segments if segment.distal not in starts), self.segments[0])]
+        while (segment_above := by_end.get(ordered[-1].proximal)) and segment_above not in ordered:
+            ordered.append(segment_above)
+        for stray in (segment for segment in self.segments if segment not in ordered):
+            reached = f"{ordered[-1].name} starts at {ordered[-1].proximal}"
+            message = f"{stray.name} does not join up: it ends at {stray.distal}, but {reached}"
+            raise CpnError(message, stray.where("distal"))
+        if segment_above:
+            raise CpnError(f"the segments of {self.name} form a loop", ordered[-1].where("proximal"))
+        return ordered
+
+
+class MotorNerve(Nerve):
+    """A motor nerve, recorded from a muscle beyond its most distal segment."""
+
+    motor: ClassVar[bool] = True
+
+    def build(self, net: Builder) -> None:
+        from cpnbuild_features.neuro.motor import MotorStudy
+
+        MotorStudy(net, self).define()
+
+
+class Muscle(Examined):
+    """A muscle and its clinical and EMG findings. Every lesion of its nerve reaches it."""
+
+    nerve: Ref[MotorNerve]
+    recorded: bool = Field(True, description="whether its nerve's conduction study is recorded from it")
+    mup_amp: Annotated[Norm, Unit("uV")] | None = Field(None, description="mean motor unit amplitude in healthy people")
+    mup_dur: Annotated[Norm, Unit("ms")] | None = Field(None, description="mean motor unit duration in healthy people")
+
+
+class Side(Region):
+    """One side of the body, or one limb."""
+
+    nerves: tuple[Nerve, ...] = ()
+    muscles: tuple[Muscle, ...] = ()
+    lesions: tuple[LocalNerveLesion, ...] = ()
+    traits: tuple[Trait, ...] = ()

@@ -1,0 +1,176 @@
+"""The disorders: local lesions, the diffuse neuropathy, and three diseases of muscle."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal, Unpack
+
+from pydantic import Field
+
+from cpnbuild import Attributes, Builder, CpnError, DiseaseRole, Probability, Ref, Shares, TableName, suggestion, tables
+from cpnbuild_features.neuro.parts import Part, Structure, Var
+from cpnbuild_features.roles import Weighted
+
+NORMAL = "NO"
+Stochastic = TableName | Shares
+"""A stochastic parameter: a library table, or a probability for each state."""
+
+
+class Stretch(Structure):
+    """A nerve or one of its segments: somewhere that a lesion can be."""
+
+
+class Disorder(Structure, Weighted):
+    prevalence: Probability | None = Field(None, description="rescales severity, keeping the mix of severities")
+
+    def build(self, net: Builder) -> None:
+        """The nerves that a disorder reaches direct its construction, since they decide which variables it needs."""
+        if not net.features(Stretch):
+            raise CpnError(f"{self.name} needs a Nerve to act on")
+
+    def prior(self, part: Part, field: str, code: str, standard: str, **attributes: Unpack[Attributes]) -> Var:
+        """Define the root variable that one of the stochastic parameters describes."""
+        given, net = getattr(self, field), part.net
+        if part.overrides(field):
+            raise CpnError(f"write {field} = table NAME, outside tables", self.where("tables", field))
+        states = net.table(standard).columns
+        entry = None if isinstance(given, dict) else net.table(given)
+        for unknown in (state for state in (entry.columns if entry else given) if state not in states):
+            raise CpnError(
+                f"{field} has no state named {unknown}{suggestion(unknown, states)}", self.where(field, unknown)
+            )
+        table = entry.table({}, states) if entry else tables.Tabular([given.get(state, 0.0) for state in states])
+        if field == "severity" and self.prevalence is not None:
+            table = self._rescaled(table.dense(), states.index(NORMAL), self.prevalence)
+        attributes.setdefault("label", f"{part.title}: {field}")
+        return part.define(field, code, states, [], table, entry, **attributes)
+
+    def _rescaled(self, severities: tables.Floats, normal: int, prevalence: float) -> tables.Table:
+        mix = severities.copy()
+        mix[normal] = 0
+        if not mix.any():
+            raise CpnError(f"severity gives only {NORMAL}, so it has no mix to rescale", self.where("prevalence"))
+        mix *= prevalence / mix.sum()
+        mix[normal] = 1 - prevalence
+        return tables.Tabular(mix)
+
+    def severity_variable(self, part: Part, code: str, standard: str, details: list[Var]) -> Var:
+        role = DiseaseRole((NORMAL,), self.weight, tuple(part.net.path(detail.node) for detail in details))
+        return self.prior(part, "severity", code, standard, role=role, label=part.title, description=self.description)
+
+
+class LocalNerveLesion(Disorder):
+    """An entrapment or injury at one place. It sits on the segment that encloses it, and on any that it names."""
+
+    severity: Stochastic | None = Field(None, description="over NO, MILD, MOD, SEV and TOTAL; needed unless dormant")
+    pathology: Stochastic = TableName("LESION.PATHOLOGY")
+    time: Stochastic = Field(TableName("LESION.TIME"), description="its time course, which only muscles show")
+    on: tuple[Ref[Stretch], ...] = Field((), description="segments that cross it, and nerves that it lies above")
+    spares: tuple[Literal["block", "demyelination"], ...] = Field((), description="local effects that it lacks")
+    slows: tuple[Ref[Stretch], ...] = Field((), description="segments slowed by regrowth, besides the most distal")
+    dormant: bool = Field(False, description="keeps its place in the network, but never occurs")
+    code: str = Field("", description="a short name for it in joins; by default its own")
+
+    def build(self, net: Builder) -> None:
+        if not (self.on or net.owner(self, Stretch)):
+            raise CpnError(f"{self.name} is on no segment; put it inside a NerveSegment, or say on = [nerve.segment]")
+        if self.dormant:
+            for field in sorted({"severity", "prevalence", "pathology", "time"} & self.model_fields_set):
+                raise CpnError(f"a dormant lesion would ignore its {field}; say dormant = no", self.where(field))
+        elif self.severity is None:
+            raise CpnError(f"{self.name} needs a severity, such as table LNLW.SEVERITY")
+
+    def define(self, net: Builder, reaches_muscle: bool) -> dict[str, Var]:
+        """Define its variables, and return them by the parts that they play in effect tables."""
+        if self.dormant or self.severity is None:
+            return {}
+        part = Part(net, self)
+        kind = {"pathology": self.prior(part, "pathology", f"{self.name}_PATHO", "LESION.PATHOLOGY")}
+        if reaches_muscle:
+            kind["time"] = self.prior(part, "time", f"{self.name}_TIME", "LESION.TIME")
+        elif "time" in self.model_fields_set:
+            raise CpnError("time would be ignored, as this lesion is on no motor nerve", self.where("time"))
+        severity = self.severity_variable(part, f"{self.name}_SEV", "LNLW.SEVERITY", list(kind.values()))
+        part.check_overrides()
+        return {"severity": severity, **kind}
+
+
+Reach = tuple[bool, bool]
+"""Whether a nerve is motor, and whether it is proximal."""
+
+
+class DiffuseNeuropathy(Disorder):
+    """A polyneuropathy, which reaches every nerve of the site."""
+
+    severity: Stochastic = TableName("DIFFUSE.SEVERITY")
+    fibres: Stochastic = TableName("DIFFUSE.FIBRES")
+    distribution: Stochastic = TableName("DIFFUSE.DISTRIBUTION")
+    pathology: Stochastic = TableName("DIFFUSE.PATHOLOGY")
+    time: Stochastic = Field(TableName("DIFFUSE.TIME"), description="its time course, which only muscles show")
+    placeholders: bool = Field(False, description="adds the uninformative leaves that munin.bif has")
+
+    def define(self, net: Builder, reaches: set[Reach]) -> dict[Reach, dict[str, Var]]:
+        """Define its variables, and return those that each kind of nerve depends on."""
+        part, name = Part(net, self), self.name
+        fibres = self.prior(part, "fibres", f"{name}_TYPE", "DIFFUSE.FIBRES")
+        distribution = self.prior(part, "distribution", f"{name}_DISTR", "DIFFUSE.DISTRIBUTION")
+        kind = {"pathology": self.prior(part, "pathology", f"{name}_PATHO", "DIFFUSE.PATHOLOGY")}
+        if any(motor for motor, _ in reaches):
+            kind["time"] = self.prior(part, "time", f"{name}_TIME", "DIFFUSE.TIME")
+        elif "time" in self.model_fields_set:
+            raise CpnError("time would be ignored, as the site has no motor nerve", self.where("time"))
+        severity = self.severity_variable(
+            part, f"{name}_SEV", "DIFFUSE.SEVERITY", [*kind.values(), fibres, distribution]
+        )
+        in_fibres: dict[bool, Var] = {}
+        causes: dict[Reach, dict[str, Var]] = {}
+        for number, (motor, proximal) in enumerate(sorted(reaches, reverse=True), 1):
+            word, code = ("motor", "MOT") if motor else ("sensory", "SENS")
+            if motor not in in_fibres:
+                given = {"severity": severity, "fibres": fibres}
+                in_fibres[motor] = part.lookup(word, f"{name}_{code}_SEV", f"DIFFUSE.{word.upper()}", given)
+            where = "PROXIMAL" if proximal else "DISTAL"
+            given = {"severity": in_fibres[motor], "distribution": distribution}
+            local = part.lookup(
+                f"{word}_{where.lower()}", f"{name}_{code[0]}_SEV_{where[:4]}", f"DIFFUSE.{where}", given
+            )
+            causes[motor, proximal] = {"severity": local, **kind}
+            if self.placeholders:
+                part.lookup(
+                    f"placeholder{number}", f"{name}_DUMMY_{number}", "DIFFUSE.PLACEHOLDER", causes[motor, proximal]
+                )
+        part.check_overrides()
+        return causes
+
+
+class MuscleDisorder(Disorder):
+    """A disease of every muscle. A muscle keeps a place for each of the three, whether or not the site has it."""
+
+    library_name: ClassVar[str]
+    code: ClassVar[str]
+
+    def define(self, net: Builder) -> dict[str, Var]:
+        part = Part(net, self)
+        severity = self.severity_variable(part, self.name, f"{self.library_name}.SEVERITY", [])
+        part.check_overrides()
+        return {"severity": severity}
+
+
+class Myopathy(MuscleDisorder):
+    """A proximal myopathy."""
+
+    library_name, code = "MYOPATHY", "MYOP"
+    severity: Stochastic = TableName("MYOPATHY.SEVERITY")
+
+
+class MyotonicDystrophy(MuscleDisorder):
+    """Myotonic dystrophy. It gives every muscle one more finding, myotonic discharges."""
+
+    library_name, code = "MYOTONIC_DYSTROPHY", "MYDY"
+    severity: Stochastic = TableName("MYOTONIC_DYSTROPHY.SEVERITY")
+
+
+class Myasthenia(MuscleDisorder):
+    """A pre- or postsynaptic disorder of neuromuscular transmission."""
+
+    library_name, code = "MYASTHENIA", "MYAS"
+    severity: Stochastic = TableName("MYASTHENIA.SEVERITY")

@@ -1,0 +1,175 @@
+"""What is observed: a finding's cost, its measuring scale, and its table, frozen or generated from a norm."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from cpnbuild import (
+    Builder,
+    Correction,
+    CpnError,
+    Feature,
+    FindingRole,
+    ModelName,
+    Node,
+    NonNegative,
+    Norm,
+    Prior,
+    Quantity,
+    Ref,
+    Scale,
+    suggestion,
+    tables,
+)
+from cpnbuild_features.neuro.measurements import Measure
+from cpnbuild_features.neuro.parts import Part, Structure, Var
+from cpnbuild_features.roles import Described
+
+
+class Trait(Described):
+    """Height, age, limb temperature or anything else that moves norms. It is entered as a finding."""
+
+    unit: str
+    reference: Quantity = Field(description="its value in the people whom the norms describe; assumed if not entered")
+    possible: Annotated[tuple[Quantity, ...], Field(min_length=2, max_length=2)] = Field(
+        description="the lowest and highest that a patient can have"
+    )
+    value = Node("")
+
+    def build(self, net: Builder) -> None:
+        scale = Scale((self.reference.to(self.unit),), *(bound.to(self.unit) for bound in self.possible))
+        role = FindingRole(0.0, available=False)
+        net.define(
+            self.value, ("below", "above"), Prior([0.5, 0.5]), scale=scale, unit=self.unit, role=role, label=self.label
+        )
+
+
+class Findings(Feature):
+    """What is recorded from a segment or a muscle, and what it costs here. The default costs are illustrative."""
+
+    nested: ClassVar[bool] = True
+    cost: NonNegative = Field(1.0, description="of the first reading from one stimulation or one needle")
+    repeat_cost: NonNegative = Field(0.2, description="of each further reading from it")
+    costs: dict[str, NonNegative] = Field({}, description="findings whose first reading costs something else")
+    unavailable: tuple[str, ...] = Field((), description="findings that this site does not record")
+    models: dict[str, ModelName] = Field({}, description="library models to use in place of the standard ones")
+
+
+class Examined(Structure):
+    """A segment or a muscle."""
+
+    regenerate: bool = Field(False, description="lets norms and length replace frozen tables, keeping their states")
+    coefficients: dict[str, dict[Ref[Trait], float]] = Field(
+        {}, description="how far a finding's norm moves, in its unit, for each unit of a trait"
+    )
+    findings: Findings = Field(default_factory=lambda: Findings(name="findings"))
+
+    def frozen_table(self, part: Part, key: str, field: str, holder: Feature | None = None) -> tables.Entry | None:
+        """Return the site's table for a variable that a field would generate, if the two can stand together."""
+        named = part.overrides(key)
+        if named and not self.regenerate:
+            raise CpnError(
+                f"{field} would be ignored by the frozen table {named.name}; give {self.name} the field "
+                f"regenerate = yes, or remove tables.{key}",
+                (holder or self).where(field),
+            )
+        return part.net.table(named) if named else None
+
+
+@dataclass
+class Recorder:
+    """Defines the findings of one segment or muscle."""
+
+    part: Part
+    examined: Examined
+
+    def __post_init__(self) -> None:
+        self._recorded: list[str] = []
+        self._generated: list[str] = []
+
+    def _role(self, key: str, procedure: str) -> FindingRole:
+        self._recorded.append(key)
+        findings = self.examined.findings
+        cost = findings.costs.get(key, findings.cost)
+        group = f"{self.part.net.path(self.examined)}.{procedure}"
+        return FindingRole(cost, key not in findings.unavailable, group, min(cost, findings.repeat_cost))
+
+    def graded(self, key: str, code: str, words: str, procedure: str, table: str, given: Mapping[str, Var]) -> Var:
+        """Define a finding that is entered as one of its states."""
+        return self.part.lookup(
+            key, code, table, given, role=self._role(key, procedure), label=f"{self.part.title}: {words}"
+        )
+
+    def measured(
+        self,
+        measure: Measure,
+        code: str,
+        given: Mapping[str, Var],
+        norm: Norm | None,
+        standard: str = "",
+        source: tuple[Examined, str] | None = None,
+    ) -> Var | None:
+        """Define a measurement from its norm or its frozen table. With neither, the site does not record it.
+
+        `source` is the feature and field that give the norm, if they are not the finding's own.
+        """
+        part, key = self.part, measure.key
+        if norm is None and not (standard or part.overrides(key)):
+            return None
+        role, label = self._role(key, measure.procedure), f"{part.title}: {measure.words}"
+        if norm is None:
+            values = part.entry(key, standard).values
+            scale = measure.scale(values) if values else None
+            return part.lookup(key, code, standard, given, role=role, label=label, unit=measure.unit, scale=scale)
+        self._generated.append(key)
+        holder, field = source or (self.examined, key)
+        published = self.examined.frozen_table(part, key, field, holder)
+        (parent,) = given.values()
+        model = part.net.model(self.examined.findings.models.get(key, measure.model))
+        try:
+            states, values = measure.grid(norm, published)
+        except CpnError as error:
+            raise CpnError(str(error), holder.where(field)) from None
+        table = measure.table(model, parent.states, values, norm)
+        scale = measure.scale(
+            values,
+            norm,
+            self._corrections(self.examined.coefficients.get(key) or holder.coefficients.get(field, {}), norm),
+        )
+        return part.define(
+            key,
+            code,
+            states,
+            [parent],
+            table,
+            model,
+            values=values,
+            unit=measure.unit,
+            scale=scale,
+            role=role,
+            label=label,
+        )
+
+    def _corrections(self, coefficients: Mapping[Trait, float], norm: Norm) -> tuple[Correction, ...]:
+        return tuple(
+            Correction(self.part.net.path(trait), trait.reference.to(trait.unit), coefficient / norm.mean)
+            for trait, coefficient in coefficients.items()
+        )
+
+    def check_parameters(self) -> None:
+        """Refuse parameters that no finding took up."""
+        examined, findings = self.examined, self.examined.findings
+        for feature, field, keys, what in (
+            (findings, "costs", self._recorded, "finding"),
+            (findings, "unavailable", self._recorded, "finding"),
+            (findings, "models", self._generated, "finding with a norm"),
+            (examined, "coefficients", self._generated, "finding with a norm"),
+        ):
+            for key in (key for key in getattr(feature, field) if key not in keys):
+                with self.part.net.reporting(feature.where(field, key)):
+                    raise CpnError(f"{examined.name} has no {what} named {key}{suggestion(key, keys)}")
+        self.part.check_overrides()

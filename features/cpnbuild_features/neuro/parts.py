@@ -1,0 +1,118 @@
+"""What every nerve, segment, muscle and disorder shares: its variables' names, and the tables that a site overrides."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Unpack
+
+from pydantic import Field
+
+from cpnbuild import Attributes, Builder, CpnError, Explicit, Feature, Node, TableName, suggestion, tables
+from cpnbuild_features.roles import Described
+
+
+class CodedNames(Feature):
+    """Names nerve and muscle variables as MUNIN does, such as `L_MEDD2_CV_WD`. Their paths stay as synonyms."""
+
+
+class Structure(Described):
+    """A feature that owns variables. Its maps are keyed by the last word of a variable's path, such as `cv`."""
+
+    tables: dict[str, TableName] = Field({}, description="library tables to use in place of the standard ones")
+    aliases: dict[str, str] = Field({}, description="with CodedNames: codes that do not follow the naming rule")
+    rename_states: dict[str, dict[str, str]] = Field({}, description="other labels for a variable's states")
+
+
+class Region(Described):
+    """A feature whose name, with CodedNames, starts the name of every variable inside it."""
+
+
+class Var(NamedTuple):
+    """A variable that has been defined."""
+
+    node: Node
+    states: tuple[str, ...]
+    """As the library names them."""
+    values: tuple[float, ...] | None = None
+
+
+class Part:
+    """Defines the variables of one structure."""
+
+    def __init__(self, net: Builder, feature: Structure) -> None:
+        self.net, self.feature = net, feature
+        self._prefix = ""
+        self._keys: list[str] = []
+        self._coded = bool(net.features(CodedNames))
+        owners: list[Described] = [feature]
+        while owner := net.owner(owners[0], Described):
+            owners.insert(0, owner)
+        self._side = "".join(f"{owner.name}_" for owner in owners if isinstance(owner, Region))
+        self.title = ", ".join(owner.label or owner.name for owner in owners)
+
+    def within(self, prefix: str) -> Part:
+        """Return a view of this part whose variables' keys start with `prefix`."""
+        inner = copy.copy(self)
+        inner._prefix = prefix
+        return inner
+
+    def overrides(self, key: str) -> TableName | None:
+        """Return the table that the site names for a variable, if any."""
+        return self.feature.tables.get(self._prefix + key)
+
+    def entry(self, key: str, standard: TableName | str) -> tables.Entry:
+        return self.net.table(self.overrides(key) or standard)
+
+    def lookup(
+        self, key: str, code: str, standard: TableName | str, given: Mapping[str, Var], **attributes: Unpack[Attributes]
+    ) -> Var:
+        """Define a variable by the site's table for it, or else the standard one."""
+        entry = self.entry(key, standard)
+        try:
+            table = entry.table({role: parent.states for role, parent in given.items()}, entry.columns)
+        except CpnError as error:
+            if error.problems[0].location is None and (named := self.overrides(key)):
+                raise CpnError(str(error), named.location) from None
+            raise
+        attributes.setdefault("values", entry.values)
+        return self.define(key, code, entry.columns, list(given.values()), table, entry, **attributes)
+
+    def define(
+        self,
+        key: str,
+        code: str,
+        states: Sequence[str],
+        parents: Sequence[Var],
+        table: tables.Table,
+        entry: tables.Entry | None,
+        shown: Sequence[str] | None = None,
+        **attributes: Unpack[Attributes],
+    ) -> Var:
+        """Define a variable. `code` is its name in MUNIN's style, and `shown` its states if not the library's."""
+        key = self._prefix + key
+        self._keys.append(key)
+        if renamed := self.feature.rename_states.get(key):
+            for unknown in (state for state in renamed if state not in states):
+                place = self.feature.where("rename_states", key, unknown)
+                raise CpnError(f"{key} has no state named {unknown}{suggestion(unknown, states)}", place)
+            shown = [renamed.get(state, state) for state in states]
+        node = self.net.define(
+            self.feature.node(key),
+            shown or states,
+            Explicit([parent.node for parent in parents], table),
+            name=self._side + self.feature.aliases.get(key, code) if self._coded else None,
+            entry=entry,
+            location=self.feature.where("tables", key) if key in self.feature.tables else None,
+            **attributes,
+        )
+        return Var(node, tuple(states), attributes.get("values"))
+
+    def check_overrides(self) -> None:
+        """Refuse overrides that no variable took up: a number that a site gives is never silently unused."""
+        for field in ("tables", "aliases", "rename_states"):
+            for key in getattr(self.feature, field):
+                with self.net.reporting(self.feature.where(field, key)):
+                    if key not in self._keys:
+                        hint = suggestion(key, self._keys)
+                        raise CpnError(f"{self.net.path(self.feature)} has no variable named {key}{hint}")

@@ -1,0 +1,178 @@
+"""What sensory and motor nerves share: which causes reach them, and the local changes in each segment."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+from cpnbuild import Builder, CpnError, listing, suggestion, tables
+from cpnbuild_features.neuro import lengths
+from cpnbuild_features.neuro.anatomy import Muscle, Nerve, NerveSegment
+from cpnbuild_features.neuro.causes import OTHER, Branch, Cause, Change, effect
+from cpnbuild_features.neuro.disorders import DiffuseNeuropathy, LocalNerveLesion, MuscleDisorder, Reach, Stretch
+from cpnbuild_features.neuro.findings import Recorder
+from cpnbuild_features.neuro.parts import Part, Var
+
+
+class Body:
+    """The site's disorders, defined once, and an index of what is on each nerve."""
+
+    def __init__(self, net: Builder) -> None:
+        self.lesions: dict[Nerve, dict[LocalNerveLesion, Stretch]] = defaultdict(dict)
+        self.variables: dict[LocalNerveLesion, dict[str, Var]] = defaultdict(dict)
+        self.diffuse: dict[Reach, list[Cause]] = defaultdict(list)
+        self.muscles: dict[Nerve, list[Muscle]] = defaultdict(list)
+        self.muscle_disorders: dict[str, dict[str, Var]] = {}
+        for lesion in net.features(LocalNerveLesion):
+            with net.reporting(), net.acting_for(lesion):
+                nerves = self._place(net, lesion)
+                self.variables[lesion] = lesion.define(net, any(nerve.motor for nerve in nerves))
+        reaches = {(nerve.motor, nerve.reach == "proximal") for nerve in net.features(Nerve)}
+        for neuropathy in net.features(DiffuseNeuropathy):
+            with net.reporting(), net.acting_for(neuropathy):
+                for reach, given in neuropathy.define(net, reaches).items():
+                    self.diffuse[reach].append(Cause(neuropathy.name, "DIFFUSE", given))
+        for disorder in net.features(MuscleDisorder):
+            with net.reporting(), net.acting_for(disorder):
+                if disorder.code in self.muscle_disorders or not any(motor for motor, _ in reaches):
+                    raise CpnError(f"a site has at most one {type(disorder).__name__}, and needs a MotorNerve for it")
+                self.muscle_disorders[disorder.code] = disorder.define(net)
+        for muscle in net.features(Muscle):
+            self.muscles[muscle.nerve].append(muscle)
+
+    def _place(self, net: Builder, lesion: LocalNerveLesion) -> list[Nerve]:
+        nerves = []
+        for place in dict.fromkeys(filter(None, [net.owner(lesion, Stretch), *lesion.on])):
+            nerve = place if isinstance(place, Nerve) else net.owner(place, Nerve)
+            if nerve is None or nerve in nerves:
+                raise CpnError("a lesion has one place on each nerve; make two lesions", lesion.where("on"))
+            self.lesions[nerve][lesion] = place
+            nerves.append(nerve)
+        for stray in (place for place in lesion.slows if net.owner(place, Nerve) not in nerves):
+            raise CpnError(f"{stray.name} is not a segment of a nerve that this lesion is on", lesion.where("slows"))
+        return nerves
+
+
+class Study:
+    """Defines the variables of one nerve."""
+
+    fibres: ClassVar[str]
+
+    def __init__(self, net: Builder, nerve: Nerve) -> None:
+        self.net, self.nerve, self.body = net, nerve, net.once(Body)
+        self.part = Part(net, nerve)
+        self.code = nerve.code or nerve.name
+        self.segments = nerve.ordered_segments()
+        self.places = self.body.lesions[nerve]
+        self.lesions = {
+            lesion: Cause(lesion.code or lesion.name, "LESION", self.body.variables[lesion]) for lesion in self.places
+        }
+        self.diffuse = self.body.diffuse[nerve.motor, nerve.reach == "proximal"]
+        self.causes = [*self.lesions.values(), *self.diffuse]
+        self._effects: dict[tuple[str, Cause], Branch] = {}
+        self._check_joins()
+
+    def _check_joins(self) -> None:
+        names = [OTHER.code, *(cause.code for cause in self.causes), *self.nerve.joins]
+        for twice in (name for name in names if names.count(name) > 1):
+            raise CpnError(f"{self.nerve.name} has two causes or joins called {twice}; give one another code")
+        used: list[str] = []
+        for name, pair in self.nerve.joins.items():
+            for member in pair:
+                with self.net.reporting(self.nerve.where("joins", name)):
+                    if member not in names[1:]:
+                        raise CpnError(
+                            f"no cause or join named {member} is on {self.nerve.name}{suggestion(member, names[1:])}"
+                        )
+                    if member in used:
+                        raise CpnError(f"{member} is in two joins")
+                    used.append(member)
+        made = {cause.code for cause in self.causes} | (set(used) - set(names))
+        for _ in self.nerve.joins:
+            made |= {name for name, pair in self.nerve.joins.items() if made.issuperset(pair)}
+        if circular := [name for name in self.nerve.joins if name not in made]:
+            raise CpnError(f"the joins {listing(circular)} contain each other", self.nerve.where("joins"))
+
+    @contextmanager
+    def on(self, segment: NerveSegment) -> Iterator[Recorder]:
+        """Work on one segment, and then check that all its parameters were used."""
+        with self.net.acting_for(segment):
+            recorder = Recorder(Part(self.net, segment), segment)
+            yield recorder
+            recorder.check_parameters()
+
+    def coded(self, quantity: str, segment: NerveSegment) -> str:
+        return f"{self.nerve.name}_{quantity}_{segment.name}"
+
+    def shared(self, change: Change, cause: Cause, suffix: str = "") -> Branch:
+        """Return a cause's effect on the whole nerve, which its segments share."""
+        if (change.key, cause) not in self._effects:
+            with self.net.acting_for(self.nerve):
+                code = f"{cause.code}_{self.code}_{change.code}{suffix}"
+                self._effects[change.key, cause] = effect(self.part, change, cause, code)
+        return self._effects[change.key, cause]
+
+    def diffusely(self, change: Change) -> list[Branch]:
+        return [self.shared(change, cause) for cause in self.diffuse]
+
+    def local_causes(self, segment: NerveSegment, change: Change) -> list[Cause]:
+        on_segment = (lesion for lesion, place in self.places.items() if place is segment)
+        return [self.lesions[lesion] for lesion in on_segment if change.key not in lesion.spares]
+
+    def slowing_causes(self, segment: NerveSegment, change: Change) -> list[Branch]:
+        """Fibres that regrow below a lesion are slow. MUNIN shows that in the nerve's most distal segment."""
+        distal = segment is self.segments[0]
+        lesions = [
+            cause
+            for lesion, cause in self.lesions.items()
+            if segment in lesion.slows or (distal and self.places[lesion] in self.segments[1:])
+        ]
+        return [*(self.shared(change, cause) for cause in lesions), *self.diffusely(change)]
+
+    def slows_locally(self, segment: NerveSegment) -> bool:
+        """A proximal segment with no lesion and no length has no place for local slowing."""
+        return segment is self.segments[0] or segment.length is not None or segment in self.places.values()
+
+    def delays(self, segment: NerveSegment) -> tables.Entry:
+        if segment.pathophysiology.delays and (segment.length is None or segment.cv is None):
+            raise CpnError("delays would be ignored without a length and a cv", segment.pathophysiology.where("delays"))
+        return self.net.model(segment.pathophysiology.delays or f"{self.fibres}.DELAYS")
+
+    def true_cv(self, part: Part, segment: NerveSegment, local: dict[str, Var], diffuse_cv: Var, table: str) -> Var:
+        """Define `cv_slow` from the `local` changes by `table`, and then the velocity from all causes."""
+        code, delays = self.coded("ALLCV", segment), self.delays(segment)
+        if not local:
+            return part.lookup("true_cv", code, f"{self.fibres}.TRUE_CV.NO_LESION", {"diffuse_cv": diffuse_cv})
+        slow_code = self.coded("RDLDCV" if self.nerve.motor else "LSLOW", segment)
+        if segment.length is None:
+            frozen = self.frozen_for_length(part, segment, "true_cv")
+            cv_slow = part.lookup("cv_slow", slow_code, table, local)
+            return part.lookup("true_cv", code, frozen, {"cv_slow": cv_slow, "diffuse_cv": diffuse_cv})
+        segment.frozen_table(part, "true_cv", "length")
+        normal = segment.cv.mean if segment.cv else lengths.NOMINAL_M_PER_S
+        entry = part.entry("cv_slow", table)
+        values = lengths.slowed(delays, entry.columns, segment.length, normal)
+        grades = entry.table({role: parent.states for role, parent in local.items()}, entry.columns)
+        # The published motor states are named after velocities that a length makes untrue.
+        shown = [f"~{value:.3g}" for value in values] if entry.values else None
+        cv_slow = part.define(
+            "cv_slow", slow_code, entry.columns, list(local.values()), grades, entry, shown, values=values, unit="m/s"
+        )
+        cells = lengths.velocity_cells(
+            cv_slow, diffuse_cv, normal, delays, self.net.model(f"{self.fibres}.DIFFUSE_SPREAD")
+        )
+        self.keep_published_rows(cells, segment.length, cv_slow, diffuse_cv)
+        parents = [cv_slow, diffuse_cv]
+        return part.define(
+            "true_cv", code, diffuse_cv.states, parents, tables.Tabular(cells), delays, values=diffuse_cv.values
+        )
+
+    def keep_published_rows(self, cells: tables.Floats, length_mm: float, cv_slow: Var, diffuse_cv: Var) -> None:
+        """Put back any rows that equation 2 does not describe."""
+
+    def frozen_for_length(self, part: Part, segment: NerveSegment, key: str) -> str:
+        if not (named := part.overrides(key)):
+            raise CpnError(f"{segment.name} needs a length, such as 140 mm, or a frozen table for {key}")
+        return named.name
