@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import difflib
+import heapq
 import linecache
 import os
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 MOST_PROBLEMS_SHOWN = 20
+MOST_PROBLEMS = 100
 _EXCERPT_WIDTH = 100
+_LONG_WORD = re.compile(r"(?<!\S)(\S{300})\S+")
 _NOT_PLUGINS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__), "<")
 
 
@@ -40,7 +44,7 @@ class Location:
             return []
         skipped = self.column - _EXCERPT_WIDTH // 2 if self.column > _EXCERPT_WIDTH else 0
         text = lines[self.line - 1][skipped : skipped + _EXCERPT_WIDTH + 20]
-        text = "".join(letter if letter.isprintable() else " " for letter in text).rstrip()
+        text = _printable(text).rstrip()
         start = self.column - 1 - skipped
         margin = f"{self.line:5} | "
         return [
@@ -58,8 +62,9 @@ class Problem:
     context: str = ""
 
     def __str__(self) -> str:
-        lines = [f"{self.location}: {self.message}", *self.location.excerpt()] if self.location else [self.message]
-        return "\n".join([*lines, f"   {self.context}"] if self.context else lines)
+        message = _printable(_LONG_WORD.sub(r"\1...", self.message))
+        lines = [f"{self.location}: {message}", *self.location.excerpt()] if self.location else [message]
+        return "\n".join([*lines, f"   {_printable(self.context)}"] if self.context else lines)
 
 
 class CpnError(Exception):
@@ -72,7 +77,8 @@ class CpnError(Exception):
     def __str__(self) -> str:
         shown = [str(problem) for problem in self.problems[:MOST_PROBLEMS_SHOWN]]
         hidden = len(self.problems) - len(shown)
-        return "\n\n".join([*shown, f"... and {hidden} more"] if hidden else shown)
+        rest = f"... and {'at least ' * (len(self.problems) >= MOST_PROBLEMS)}{hidden} more"
+        return "\n\n".join([*shown, rest] if hidden else shown)
 
 
 class ImpossibleFindings(CpnError):
@@ -86,19 +92,20 @@ class TooLarge(CpnError):
 
 
 class Problems:
-    """Gathers independent mistakes, so that one run reports them all."""
+    """Gathers independent mistakes, so that one run reports them all. At `MOST_PROBLEMS` it raises them."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, Location | None], Problem] = {}
 
     def add(self, message: str, location: Location | None = None, context: str = "") -> None:
         self._found.setdefault((message, location), Problem(message, location, context))
+        if len(self._found) >= MOST_PROBLEMS:
+            self.check()
 
     def absorb(self, error: CpnError, location: Location | None = None, context: str = "") -> None:
         """Keep an error's problems, giving this place and context to those that have none."""
         for problem in error.problems:
-            placed = replace(problem, location=problem.location or location, context=problem.context or context)
-            self._found.setdefault((placed.message, placed.location), placed)
+            self.add(problem.message, problem.location or location, problem.context or context)
 
     @contextmanager
     def collecting(self, location: Location | None = None, context: str = "") -> Iterator[None]:
@@ -117,11 +124,20 @@ class Problems:
 
 
 @contextmanager
-def blaming_code(what: str) -> Iterator[None]:
+def placing(location: Location | None) -> Iterator[None]:
+    """Give a place to the mistakes raised inside that have none."""
+    try:
+        yield
+    except CpnError as error:
+        raise type(error)(replace(each, location=each.location or location) for each in error.problems) from None
+
+
+@contextmanager
+def blaming_code(what: str, expected: type[Exception] = CpnError) -> Iterator[None]:
     """Turn a crash in a plugin's Python into an error that points at its line. The crash stays as the cause."""
     try:
         yield
-    except CpnError:
+    except (CpnError, expected):
         raise
     except Exception as error:
         frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -132,6 +148,11 @@ def blaming_code(what: str) -> Iterator[None]:
         file, line = (theirs or frames)[-1]
         place = Location(file, line or 1, source="".join(linecache.getlines(file)))
         raise CpnError(f"{what}: {type(error).__name__}: {error}", place) from error
+
+
+def _printable(text: str) -> str:
+    """Return a user's text without anything that a terminal would act on."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 
 def _file_order(problem: Problem) -> tuple[str, int, int]:
@@ -159,7 +180,10 @@ def suggestion(name: str, options: Iterable[str]) -> str:
     """
     folded = {option.casefold(): option for option in options}
     wanted = name.casefold()
-    near = difflib.get_close_matches(wanted[:200], folded, n=1, cutoff=0.7)
+    # difflib is slow, so in a large site it only sees the names that share the most pairs of letters.
+    pairs = {wanted[start : start + 2] for start in range(min(len(wanted), 200) - 1)}
+    likely = heapq.nlargest(50, folded, key=lambda option: 4 * sum(map(option.__contains__, pairs)) - len(option))
+    near = difflib.get_close_matches(wanted[:200], likely, n=1, cutoff=0.7)
     near = near or [option for option in folded if option.endswith("." + wanted)]
     if near:
         return f"; did you mean {listing([folded[option] for option in near], 'or', 4)}?"

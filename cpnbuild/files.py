@@ -34,9 +34,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def read_text(path: Path, limit: int) -> str:
     """Return the text of a UTF-8, UTF-16 or Windows-1252 file, with plain line ends."""
     # The high threshold keeps a file from being turned down for looking unlike prose.
-    text = from_bytes(
-        read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    ).best()
+    readings = from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    # Valid UTF-8 is UTF-8, even where a mix of scripts scores worse than its garbled Windows-1252 reading.
+    text = max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset, default=None)
     if text is None:
         raise CpnError(f"{path} is not a text file; save it as UTF-8")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")

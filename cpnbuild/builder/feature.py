@@ -95,9 +95,13 @@ class Feature(BaseModel):
         return Node(key, self)
 
     def where(self, *path: object) -> Location | None:
-        """Return where a field, or a key of its map, was written; failing that, where the block was."""
+        """Return where a field, or a value inside it, was written; failing that, where the block was."""
         places: dict[tuple[object, ...], Location] = getattr(self, "_places", {})
         return next((places[path[:end]] for end in range(len(path), -1, -1) if path[:end] in places), None)
+
+    def where_key(self, *path: object) -> Location | None:
+        """Return where the last key of `path` was itself written, where `where` gives its value."""
+        return self.where(*path, ...)
 
     def written_at(self, places: dict[tuple[object, ...], Location]) -> None:
         """Tell the feature where its block and fields stand in the site's text."""

@@ -142,7 +142,7 @@ def _row(line: _Line, parents: int, columns: int, probabilities: bool) -> Row:
     key, words = line.halves()
     if (len(key), len(words)) != (parents, columns):
         raise CpnError(
-            f"this row has {len(key)} before its | and {len(words)} after it, but the header has {parents} and {columns}",
+            f"this row has {len(key)} before the | and {len(words)} after; the header has {parents} and {columns}",
             line.place(0, -1),
         )
     numbers = line.numbers(words, parents + 1)

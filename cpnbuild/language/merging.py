@@ -6,9 +6,10 @@ from collections import ChainMap
 from collections.abc import Sequence
 
 from cpnbuild.errors import Problems, TooLarge, suggestion
-from cpnbuild.language.syntax import MOST_NESTING, Assignment, MapValue, ParameterObject, Word
+from cpnbuild.language.syntax import MOST_NESTING, Assignment, ListValue, MapValue, ParameterObject, Value, Word
 
 MOST_BLOCKS = 200_000
+MOST_VALUES = 2_000_000
 
 _Layers = list[ParameterObject]
 """The texts of one block, each to be laid over those before it."""
@@ -23,6 +24,7 @@ class _Merger:
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
         self.count = 0
+        self.values = 0
 
     def merge(self, layers: _Layers, outer: ChainMap[str, _Layers]) -> ParameterObject:
         self.count += len(layers)
@@ -37,7 +39,9 @@ class _Merger:
         for layer in layers:
             for removal in layer.removals:
                 self._remove(removal, fields, children)
+            self._count_values(layer)
             fields = _overlaid(fields, layer.fields)
+            self._check_spelling(layer, children)
             for block in layer.blocks:
                 earlier = scope[block.name] = children.setdefault(block.name, [])
                 if self._same_kind(block, earlier):
@@ -50,6 +54,21 @@ class _Merger:
         last = layers[-1]
         first = next(layer for layer in layers if layer.name == last.name)
         return ParameterObject(kind=last.kind, name=last.name, fields=fields, blocks=blocks, location=first.location)
+
+    def _count_values(self, layer: ParameterObject) -> None:
+        self.values += len(layer.blocks) + sum(_size(field.value) for field in layer.fields.values())
+        if self.values > MOST_VALUES:
+            raise TooLarge(f"the site grows past the limit of {MOST_VALUES:,} values", layer.location)
+
+    def _check_spelling(self, layer: ParameterObject, inherited: dict[str, _Layers]) -> None:
+        """A block meant to change an inherited one must not become a new one through its letter case."""
+        folded = {name.casefold(): name for name in inherited} if layer.blocks else {}
+        for block in layer.blocks:
+            if block.name not in inherited and (name := folded.get(block.name.casefold())):
+                self.problems.add(
+                    f"{block.name} differs from the inherited {name} only in letter case; did you mean {name}?",
+                    block.location,
+                )
 
     def _same_kind(self, block: ParameterObject, earlier: _Layers) -> bool:
         if earlier and earlier[0].kind != block.kind:
@@ -103,6 +122,12 @@ class _Merger:
                 else [*children, *fields]
             )
             self.problems.add(f"nothing named {path} is inherited here{suggestion(path, names)}", removal.location)
+
+
+def _size(value: Value) -> int:
+    if isinstance(value, MapValue):
+        return 1 + sum(_size(item.value) for item in value.items.values())
+    return 1 + sum(map(_size, value.items)) if isinstance(value, ListValue) else 1
 
 
 def _overlaid(inherited: dict[str, Assignment], own: dict[str, Assignment]) -> dict[str, Assignment]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from lark import Lark, Token, Transformer, Tree, UnexpectedInput, UnexpectedToken, v_args
@@ -47,7 +49,7 @@ NAME: /[^\W\d][\w.\-]*/
 UNIT_NAME.2: /(?:[^\W\d]\w*)?[%°\/][\w%°\/^]*/
 STRING: /"(?:[^"\n]|"")*"|[“”„][^“”\n]*[“”]/
 NUMBER: /[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?/
-UNIT: /(?:[^\W\d]|[%°\/])[\w%°\/^]*/
+UNIT: /(?:[^\W\d]|[%°]|\/(?=[^\W\d]))[\w%°\/^]*/
 OPEN.2: /(?:\n\s*)?\{/
 _NEWLINE: /\n\s*/
 _COMMA: ","
@@ -77,6 +79,8 @@ _TERMINALS = {
     "_CLOSE": "}",
 }
 _DIRECTIVES = {"extends": 'extends "base.cpn"', "library": 'library "local.cpt"', "remove": "remove NAME"}
+_BRACKETS = re.compile(r'[][{}]|#.*|"[^"\n]*"?|[“”„][^“”\n]*[“”]?')
+"""Brackets, and the comments and quotes in which they do not count."""
 _MOST_SYNTAX_ERRORS = 10
 
 
@@ -93,8 +97,8 @@ def parse(text: str, file: str = "<text>", problems: Problems | None = None) -> 
     """
     text = unicodedata.normalize("NFC", text)
     found = Problems() if problems is None else problems
+    _check_nesting(file, text)
     tree = _tree(text, file)
-    _check_nesting(tree, file, text)
     try:
         site: ParameterObject = _ToParameterObjects(file, text, found).transform(tree)
     except VisitError as error:
@@ -133,14 +137,11 @@ def _explain(error: UnexpectedInput, file: str, text: str) -> tuple[str, Locatio
     if token is not None and token.type == "$END":
         stack = error.interactive_parser.parser_state.value_stack
         if openers := [item for item in stack if isinstance(item, Token) and item.type in ("OPEN", "LSQB")]:
-            opener = openers[-1]
-            return f"this {opener[-1]} is never closed", Location(
-                file, opener.end_line or 1, (opener.end_column or 2) - 1, 1, text
-            )
+            return f"this {openers[-1][-1]} is never closed", _opener(openers[-1], file, text)
         return "the file ends in the middle of a statement", Location.at_offset(file, text, len(text.rstrip()))
     location = Location(file, error.line, error.column, len(token or "."), text)
     line = text.split("\n", error.line)[error.line - 1]
-    before, after = line[: error.column - 1], line[error.column - 1 :]
+    before, after = line[: error.column - 1][-80:], line[error.column - 1 :]
     if re.search(r"\d,$", before) and after[:1].isdigit():
         return "write numbers with a decimal point and no separators, as in 0.08 or 1200", location
     if re.search(r"[:=]\s*\d+,\d+\s*$", before):
@@ -149,7 +150,13 @@ def _explain(error: UnexpectedInput, file: str, text: str) -> tuple[str, Locatio
         return "write a mean and its SD as in 58.8 (4.2) m/s", location
     if after.startswith('"') and token is None:
         return "this quote is never ended on its line", location
+    if re.search(r"\d\s*$", before) and after.startswith("/"):
+        return "write a fraction as a decimal or a percentage, as in 0.001 or 0.1 %", location
     accepted = error.interactive_parser.accepts()
+    if after.startswith(":") and "_EQUALS" in accepted:
+        return "a field is written with =, as in cost = 1", location
+    if after.startswith("}") and "$END" in accepted:
+        return "this } closes nothing", location
     expected = listing([words for terminal, words in _TERMINALS.items() if terminal in accepted], "or")
     return (
         f"expected {expected}, but found {repr(after[: location.length]) if after else 'the end of the line'}",
@@ -157,18 +164,29 @@ def _explain(error: UnexpectedInput, file: str, text: str) -> tuple[str, Locatio
     )
 
 
-def _check_nesting(tree: Tree[Token], file: str, text: str) -> None:
-    level = [tree]
-    for _ in range(2 * MOST_NESTING + 2):  # each level of a map is two levels of the tree
-        level = [child for node in level for child in node.children if isinstance(child, Tree)]
-    if level:
-        line = next(
-            token.line
-            for node in level[0].iter_subtrees_topdown()
-            for token in node.children
-            if isinstance(token, Token)
-        )
-        raise TooLarge(f"this is nested more than {MOST_NESTING} deep", Location(file, line or 1, source=text))
+def _opener(token: Token, file: str, text: str) -> Location:
+    """Return the place of a bracket, whose token may start with the line break before it."""
+    return Location(file, token.end_line or 1, (token.end_column or 2) - 1, 1, text)
+
+
+def _check_nesting(file: str, text: str) -> None:
+    depth = 0
+    for mark in _BRACKETS.finditer(text):
+        depth = max(0, depth + (mark[0] in "{[") - (mark[0] in "}]"))
+        if depth > MOST_NESTING:
+            raise TooLarge(
+                f"this is nested more than {MOST_NESTING} deep", Location.at_offset(file, text, mark.start())
+            )
+
+
+def _could_be_one_number(first: Number, second: Number) -> bool:
+    """Whether two items of a list are digits with only a comma between them, as in `37,5` or `1,000`."""
+    return _touching(first, second) and bool(re.fullmatch(r"[-+]?\d+,\d[^.]*", f"{first.text},{second.text}"))
+
+
+def _touching(first: Number, second: Number) -> bool:
+    here, there = first.location, second.location
+    return (here.line, here.column + here.length + 1) == (there.line, there.column)
 
 
 @v_args(inline=True)
@@ -194,6 +212,8 @@ class _ToParameterObjects(Transformer[Token, ParameterObject]):
 
     def number(self, number: Token, sd: Token | None, unit: Token | None) -> Number:
         location = self._place(number, unit or sd)
+        if sd and not unit:
+            location = replace(location, length=location.length + 1)  # the closing bracket
         if not all(math.isfinite(float(token)) for token in (number, sd) if token):
             raise CpnError("this number is too large", location)
         spread = float(sd) if sd else None
@@ -211,13 +231,23 @@ class _ToParameterObjects(Transformer[Token, ParameterObject]):
         return EntryName(kind=str(kind), name=str(name), location=self._place(name))
 
     def list(self, bracket: Token, *items: Value) -> ListValue:
+        numbers = [item for item in items if isinstance(item, Number)]
+        glued = [(a, b) for a, b in pairwise(numbers) if _could_be_one_number(a, b)]
+        plainly_a_list = len(numbers) > 2 and all(_touching(a, b) for a, b in pairwise(numbers))
+        if glued and (not plainly_a_list or any(re.match(r"0\d", b.text) for _, b in glued)):
+            first, second = glued[0]
+            self.problems.add(
+                f"{first.text},{second.text} could be one number or two; "
+                "write a decimal point, no thousands separator, and a space after each comma",
+                first.location,
+            )
         return ListValue(items=items, location=self._place(bracket))
 
     def map(self, brace: Token, *pairs: tuple[str, Assignment]) -> MapValue:
         items: dict[str, Assignment] = {}
         for key, item in pairs:
             self._keep(items, key, item)
-        return MapValue(items=items, location=self._place(brace))
+        return MapValue(items=items, location=_opener(brace, self.file, self.text))
 
     def field(self, name: Token, value: Value) -> tuple[str, Assignment]:
         word = self.word(name)

@@ -126,7 +126,9 @@ class Variable:
                 f"but its table has the shape {self.table.shape}",
                 self.location,
             )
-        if (self.values and len(self.values) != count) or (self.scale and max((len(self.scale.cuts), *self.scale.order)) >= count):
+        if (self.values and len(self.values) != count) or (
+            self.scale and max((len(self.scale.cuts), *self.scale.order)) >= count
+        ):
             raise CpnError(f"the values or cut points of {self.name} do not fit its {count} states", self.location)
         if isinstance(self.role, DiseaseRole) and not 0 < len(set(map(self.index, self.role.normal))) < count:
             raise CpnError(f"the disease {self.name} needs a normal state and one that is not", self.location)

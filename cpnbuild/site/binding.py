@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from cpnbuild.builder import Feature
 from cpnbuild.builder.feature import owned_fields
-from cpnbuild.errors import CpnError, Location, Problems, listing, suggestion
+from cpnbuild.errors import CpnError, Location, Problems, blaming_code, listing, suggestion
 from cpnbuild.language import ParameterObject, Word
 from cpnbuild.site.catalogue import FeatureLibrary
 from cpnbuild.site.forms import Trail, forms, plain_message
@@ -59,7 +59,8 @@ class _Block:
             return False
         try:
             self.feature.written_at(self.places)
-            kind.__init__(self.feature, name=self.text.name, **values)
+            with blaming_code(f"the code of {kind.__name__} failed", expected=ValidationError):
+                kind.__init__(self.feature, name=self.text.name, **values)
         except ValidationError as error:
             for detail in error.errors():
                 field = "".join(map(str, detail["loc"][:1]))

@@ -30,7 +30,7 @@ def feature_library(plugins: Iterable[Plugin] = ()) -> FeatureLibrary:
     A subclass may take the name of the class that it extends, and then stands in for it.
     """
     kinds: dict[str, type[Feature]] = {}
-    for plugin in (*_installed(), *plugins):
+    for plugin in (*_installed(), *dict.fromkeys(plugins)):
         for kind in _classes(plugin):
             other = kinds.setdefault(kind.__name__, kind)
             if issubclass(kind, other):
@@ -67,6 +67,8 @@ def _run_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     with blaming_code(f"the features in {path} cannot be loaded"):
         spec.loader.exec_module(module)
+        for kind in _classes(module):
+            forms(kind)  # an annotation that names nothing fails here
     return module
 
 

@@ -22,7 +22,7 @@ from cpnbuild.tables import Library
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 Trail = tuple[object, ...]
-"""A field's name, then the keys and indices that lead to a value inside it."""
+"""A field's name, then the keys and indices that lead to a value inside it. A final `...` means the key itself."""
 
 
 class Scope(Protocol):
@@ -66,6 +66,7 @@ def plain_message(error: Any) -> str:
         .removeprefix("Value error, ")
         .replace("Input should", "this must")
         .replace(" after validation", "")
+        .replace("Tuple should", "this list must")
     )
 
 
@@ -112,7 +113,7 @@ def _plain(annotation: Any, unit: str | None) -> Form:
         words = f"a number in {unit}" if unit else "a number"
         return Form(words, _has_sd(False), lambda number, *_: _in_unit(number.number, number, unit or ""))
     if annotation is int:
-        return Form("a whole number", _is_whole, lambda number, *_: int(number.text))
+        return Form("a whole number", _is_whole, lambda number, *_: int(number.number))
     if annotation is str:
         return Form("text", lambda value: isinstance(value, Word) or _has_sd(False)(value), lambda word, *_: word.text)
     if annotation is Path:
@@ -203,9 +204,12 @@ def _checked(form: Form, annotation: Any, checks: list[Any]) -> Form:
 def _sequence(item: Form, container: type) -> Form:
     def convert(written: ListValue, scope: Scope, trail: Trail) -> Any:
         problems, items = Problems(), []
+        first: dict[Feature, int] = {}
         for index, value in enumerate(written.items):
             with problems.collecting():
                 items.append(item.read(value, scope, (*trail, index)))
+                if isinstance(items[-1], Feature) and first.setdefault(items[-1], index) != index:
+                    raise CpnError(f"{_shown(value)} is listed twice", value.location)
         problems.check()
         return container(items)
 
@@ -220,6 +224,7 @@ def _map(key: Form, item: Form) -> Form:
             name: Any = text
             with problems.collecting(assignment.location):
                 name = key.read(Word(text=text, location=assignment.location), scope, (*trail, text))
+                scope.places[*trail, name, ...] = assignment.location
                 if name in items:
                     raise CpnError(f"{text} is given twice")
             with problems.collecting():

@@ -27,15 +27,22 @@ def bundled_sites() -> dict[str, Path]:
     return {path.relative_to(folder).with_suffix("").as_posix(): path for path in sorted(folder.rglob("*.cpn"))}
 
 
-def find_model(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
-    """Return the file that a name means: a path from `folder`, or else a bundled site."""
+def find_model(name: str | os.PathLike[str], folder: Path = Path(), besides: Path | None = None) -> Path:
+    """Return the file that a name means: a path from `folder`, with or without `.cpn`, or else a bundled site.
+
+    A bundled name has no ending, so a user's file that is missing is never swapped for a bundled one.
+    `besides` is the file that asks, which may share its name with the bundled site that it extends.
+    """
     path = folder / name
     if os.path.exists(path) and not path.is_dir():
         return path
+    if os.path.isfile(own := Path(f"{path}.cpn")) and own != besides:
+        return own
     sites = bundled_sites()
-    if bundled := sites.get(Path(name).as_posix().removesuffix(".cpn")):
+    if bundled := sites.get(Path(name).as_posix()):
         return bundled
-    beside = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.cpn")] if Path(name).name else []
+    others = path.parent.glob("*.cpn") if Path(name).name and os.path.isdir(path.parent) else []
+    beside = sorted(str(Path(name).with_name(other.name)) for other in others if other != besides)
     raise CpnError(f"no file or bundled site named {name}{suggestion(str(name), [*beside, *sites])}")
 
 
@@ -53,7 +60,7 @@ def read_chain(path: Path, problems: Problems) -> list[ParameterObject]:
         waiting = (*waiting, path.resolve())
         for word in file.extends:
             try:
-                base = find_model(word.text.replace("\\", "/"), path.parent)
+                base = find_model(word.text.replace("\\", "/"), path.parent, besides=path)
                 if base.resolve() in waiting:
                     cycle = [*waiting[waiting.index(base.resolve()) :], base]
                     raise CpnError(f"extends forms a cycle: {' -> '.join(link.name for link in cycle)}")
@@ -77,9 +84,13 @@ def read_library(chain: Sequence[ParameterObject], problems: Problems) -> Librar
         for word in file.libraries:
             with problems.collecting(word.location):
                 own = _library_in(written_path(word), problems)
+                folded = {name.casefold(): name for name in library}
                 for name in own:
                     with problems.collecting():
-                        own[name]  # a mistake is reported even in an entry that nothing uses yet
+                        entry = own[name]  # a mistake is reported even in an entry that nothing uses yet
+                        if name not in library and (meant := folded.get(name.casefold())):
+                            message = f"{name} would not override {meant}, whose letter case differs; rename it"
+                            raise CpnError(message, entry.location)
                 library |= own
     return library
 

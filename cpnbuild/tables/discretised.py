@@ -63,5 +63,7 @@ def log_moments(mean: float, sd: float) -> tuple[float, float]:
     >>> [round(x, 3) for x in log_moments(28, 10)]
     [26.369, 0.346]
     """
+    if not (mean > 0 and 1e-100 < sd / mean < 1e100 and mean * (mean / sd) > 0):
+        raise CpnError(f"no log-normal distribution can be computed with a mean of {mean:g} and an SD of {sd:g}")
     variance = math.log1p((sd / mean) ** 2)
     return mean * math.exp(-variance / 2), math.sqrt(variance)

@@ -39,6 +39,8 @@ class Entry:
     about: str = ""
     values: tuple[float, ...] | None = None
     """The number that each state of a table stands for, if the states are numeric."""
+    header: Callable[[int], Location] | None = field(default=None, repr=False)
+    """The location of a word of the header, by its index."""
 
     def states_of(self, parent: str) -> tuple[str, ...]:
         """Return the states that the rows name for one parent."""
@@ -56,10 +58,12 @@ class Entry:
         """Return the table for parents with these roles and states. Variables that are alike share one object."""
         key = (*((role, tuple(names)) for role, names in parents.items()), tuple(states))
         if key not in self._tables:
-            for extra in (column for column in self.columns if column not in states):
-                raise CpnError(
-                    f"table {self.name} has an unknown state {extra}{suggestion(extra, states)}", self.location
-                )
+            problems = Problems()
+            for index, column in enumerate(self.columns, len(self.parents) + 1):
+                if column not in states:
+                    message = f"table {self.name} has an unknown state {column}{suggestion(column, states)}"
+                    problems.add(message, self.header(index) if self.header else self.location)
+            problems.check()
             cells = self.cells(parents, states)
             certain = bool(((cells == 0) | (cells == 1)).all())
             self._tables[key] = Deterministic(cells.argmax(axis=-1), len(states)) if certain else Tabular(cells)
@@ -98,9 +102,8 @@ class Entry:
             for combination in itertools.product(*choices):
                 if rows.setdefault(combination, number) != number:
                     first = self.rows[rows[combination]].place(0)
-                    problems.add(
-                        f"the row for {' '.join(combination)} is given twice; the first is at {first}", row.place(0)
-                    )
+                    which = f"the row for {' '.join(combination)}" if combination else "the row"
+                    problems.add(f"{which} is given twice; the first is at {first}", row.place(0))
                     break
         problems.check()
         try:

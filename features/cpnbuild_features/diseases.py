@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from pydantic import Field
 
 from cpnbuild import (
     Builder,
-    Conditional,
     CpnError,
     DiseaseRole,
     Distribution,
+    Explicit,
     Feature,
     Node,
     Prior,
@@ -48,8 +49,8 @@ class Disease(Weighted):
     """A disease, `absent` or `present`, or absent or at one of its severities."""
 
     prevalence: Probability = Field(description="among the patients that this site sees")
-    severities: Shares | None = Field(None, description="the share of each severity among those who have it")
-    group: Ref[ExclusiveGroup] | None = Field(None, description="the diseases that it excludes")
+    severities: Shares | None = Field(default=None, description="the share of each severity among those who have it")
+    group: Ref[ExclusiveGroup] | None = Field(default=None, description="the diseases that it excludes")
     status = Node("")
 
     @property
@@ -73,10 +74,15 @@ class Disease(Weighted):
     def _row(self, chance: float) -> list[float]:
         return [1 - chance, *(chance * share for share in self._shares.values())]
 
+    def _rows(self, members: tuple[str, ...]) -> tables.Floats:
+        rows = np.tile(self._row(0.0), (len(members), 1))
+        rows[members.index(self.name)] = self._row(1.0)
+        return rows
+
     def build(self, net: Builder) -> None:
         distribution: Distribution = Prior(self._row(self.prevalence))
         if self.group:
-            distribution = Conditional([self.group.which], lambda which: self._row(which == self.name))
+            distribution = Explicit([self.group.which], lambda which: self._rows(which.states))
         role = DiseaseRole((ABSENT,), self.weight)
         states = (ABSENT, *self._shares)
         net.define(self.status, states, distribution, role=role, label=self.label, description=self.description)

@@ -25,6 +25,7 @@ from cpnbuild import (
     TableName,
     Variable,
     listing,
+    placing,
     read_network,
 )
 from cpnbuild_features.roles import Described, Priced, Weighted
@@ -34,8 +35,8 @@ class Override(Described):
     """Changes one variable of a NetworkFile, named as the file names it: its prior, its table or its label."""
 
     nested: ClassVar[bool] = True
-    prior: Shares | None = Field(None, description="for a variable with no parents")
-    table: TableName | None = Field(None, description="its header names the variable's parents")
+    prior: Shares | None = Field(default=None, description="for a variable with no parents")
+    table: TableName | None = Field(default=None, description="its header names the variable's parents")
 
     def adapted(self, variable: Variable) -> Variable:
         return replace(
@@ -48,6 +49,9 @@ class Override(Described):
         if self.prior and variable.parents:
             message = f"{variable.name} depends on {listing(variable.parents)}, so it takes a table, not a prior"
             raise CpnError(message, self.where("prior"))
+        for state in self.prior or ():
+            with placing(self.where_key("prior", state)):
+                variable.index(state)
         if self.table:
             return Lookup(net.table(self.table), {parent: Node(parent) for parent in variable.parents})
         return Prior(self.prior) if self.prior else None
@@ -56,7 +60,9 @@ class Override(Described):
 class Target(Override, Weighted):
     """Makes a variable of a NetworkFile a disease."""
 
-    normal: str | tuple[str, ...] = Field((), description="the state, or states, in which the disease is absent")
+    normal: str | tuple[str, ...] = Field(
+        default=(), description="the state, or states, in which the disease is absent"
+    )
 
     def adapted(self, variable: Variable) -> Variable:
         known = variable.role if isinstance(variable.role, DiseaseRole) else DiseaseRole(())
@@ -66,7 +72,8 @@ class Target(Override, Weighted):
                 f"say which state is healthy, as in normal = STATE; choose from {listing(variable.states, 'or')}"
             )
         weight = self.weight if "weight" in self.model_fields_set else known.weight
-        return replace(super().adapted(variable), role=replace(known, normal=normal, weight=weight))
+        with placing(self.where("normal")):
+            return replace(super().adapted(variable), role=replace(known, normal=normal, weight=weight))
 
 
 class Test(Override, Priced):
@@ -86,8 +93,10 @@ class NetworkFile(Feature):
     """A network saved by another tool. Its variables keep their names, and the blocks inside adapt them."""
 
     file: Path = Field(description="relative to the site file")
-    tests: tuple[str, ...] | None = Field(None, description="the tests offered here, besides those with a Test block")
-    cost: NonNegative | None = Field(None, description="the cost of each of those tests")
+    tests: tuple[str, ...] | None = Field(
+        default=None, description="the tests offered here, besides those with a Test block"
+    )
+    cost: NonNegative | None = Field(default=None, description="the cost of each test that states none here")
     overrides: tuple[Override, ...] = ()
 
     def build(self, net: Builder) -> None:
@@ -95,7 +104,8 @@ class NetworkFile(Feature):
             self._define(read_network(self.file), net)
 
     def _define(self, network: Network, net: Builder) -> None:
-        variables = self._with_offered_tests(network, net)
+        listed = self._listed_tests(network, net)
+        variables = self._with_offered_tests(network, listed)
         changes: dict[str, Override] = {}
         distributions: dict[str, Distribution | None] = {}
         for override in self.overrides:
@@ -105,14 +115,24 @@ class NetworkFile(Feature):
                     raise CpnError(
                         f"{variable.name} is changed twice; the first is at {changes[variable.name].where()}"
                     )
+                if isinstance(override, Test) and self.cost is not None:
+                    role = variable.role if isinstance(variable.role, FindingRole) else FindingRole()
+                    variable = replace(variable, role=replace(role, cost=self.cost))
+                if isinstance(override, Target) and variable.name in listed:
+                    raise CpnError(f"{variable.name} is listed among the tests, so it cannot be a Target too")
                 distributions[variable.name] = override.distribution(variable, net)
                 variables[variable.name] = override.adapted(replace(variable, history=()))
+        if self.cost is not None and not any(isinstance(each.role, FindingRole) for each in variables.values()):
+            raise CpnError(
+                "there is no test for this cost to apply to; list some, as in tests = [NAME]", self.where("cost")
+            )
         for name, variable in variables.items():
-            change = changes.get(name)
+            change, distribution = changes.get(name), distributions.get(name)
             net.define(
                 Node(name),
                 variable.states,
-                distributions.get(name) or Explicit([Node(parent) for parent in variable.parents], variable.table),
+                distribution or Explicit([Node(parent) for parent in variable.parents], variable.table),
+                entry=distribution.entry if isinstance(distribution, Lookup) else None,
                 location=change.where() if change else variable.location,
                 values=variable.values,
                 unit=variable.unit,
@@ -123,18 +143,18 @@ class NetworkFile(Feature):
                 role=variable.role,
             )
 
-    def _with_offered_tests(self, network: Network, net: Builder) -> dict[str, Variable]:
+    def _listed_tests(self, network: Network, net: Builder) -> set[str]:
+        listed = set()
+        for index, name in enumerate(self.tests or ()):
+            with net.reporting(self.where("tests", index)):
+                listed.add(network[name].name)
+        return listed
+
+    def _with_offered_tests(self, network: Network, listed: set[str]) -> dict[str, Variable]:
         variables = dict(network)
-        if self.tests is None:
-            offered = set(network.tests)
-        else:
-            offered = set()
-            for index, name in enumerate(self.tests):
-                with net.reporting(self.where("tests", index)):
-                    offered.add(network[name].name)
-        for name in offered | set(network.tests):
+        for name in listed | set(network.tests):
             role = network.tests.get(name, FindingRole())
-            available = role.available if self.tests is None else name in offered
+            available = role.available if self.tests is None else name in listed
             role = replace(role, available=available, cost=role.cost if self.cost is None else self.cost)
             variables[name] = replace(variables[name], role=role)
         return variables

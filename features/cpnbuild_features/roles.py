@@ -8,19 +8,19 @@ from cpnbuild import CpnError, Feature, FindingRole, NonNegative
 
 
 class Described(Feature):
-    label: str = Field("", description="readable words to show in place of the name")
+    label: str = Field(default="", description="readable words to show in place of the name")
     description: str = ""
 
 
 class Weighted(Described):
-    weight: NonNegative = Field(1.0, description="how much getting it right matters when tests are chosen")
+    weight: NonNegative = Field(default=1.0, description="how much getting it right matters when tests are chosen")
 
 
 class Priced(Described):
-    cost: NonNegative = Field(1.0, description="in any currency, the same throughout the site")
-    available: bool = Field(True, description="whether this site can order it")
-    group: str = Field("", description="a name shared by the tests of one blood draw or one needle")
-    repeat_cost: NonNegative | None = Field(None, description="its cost once another test of its group is done")
+    cost: NonNegative = Field(default=1.0, description="in any currency, the same throughout the site")
+    available: bool = Field(default=True, description="whether this site can order it")
+    group: str = Field(default="", description="a name shared by the tests of one blood draw or one needle")
+    repeat_cost: NonNegative | None = Field(default=None, description="its cost once another test of its group is done")
 
     def role(self) -> FindingRole:
         if self.repeat_cost is not None and not self.group:

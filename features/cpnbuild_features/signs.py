@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -12,6 +15,7 @@ from cpnbuild import (
     CpnError,
     Exactly,
     Feature,
+    Location,
     LogOdds,
     Node,
     Noisy,
@@ -23,6 +27,7 @@ from cpnbuild import (
     Shares,
     When,
     listing,
+    placing,
     state_spaces,
     suggestion,
     tables,
@@ -33,23 +38,39 @@ from cpnbuild_features.roles import Priced
 Appearance = Probability | Shares | Norm
 """How a sign looks in some patients: P(present), a probability for each state, or a measurement's mean (SD)."""
 
+_NORMAL = {ABSENT, "negative", "neg", "no", "normal", "none", "false", "clear"}
+_ABNORMAL = {PRESENT, "positive", "pos", "yes", "abnormal", "true"}
+
 
 class Sign(Priced):
     """A symptom, sign or test result: `absent` or `present`, one of several states, or a measurement."""
 
     baseline: Appearance = Field(description="how it appears with no disease")
-    states: tuple[str, ...] = Field((), description="its states, from the lowest or normal one up")
-    combine: Literal["logistic", "noisy_or"] = Field("logistic", description="how several diseases act together")
-    max_parents: int | None = Field(None, ge=2, description="split a noisy_or with more causes into a join tree")
-    cuts: tuple[Quantity, ...] = Field((), description="the cut points that make a measurement's states")
-    possible: tuple[Quantity, ...] = Field((), description="the lowest and highest measurement a patient can have")
-    unit: str = Field("", description="a measurement's unit")
-    spread: Literal["normal", "log_normal"] = Field("normal", description="what a mean (SD) describes")
+    states: tuple[str, ...] = Field(default=(), description="its states, from the lowest or normal one up")
+    combine: Literal["logistic", "noisy_or"] = Field(
+        default="logistic", description="how several diseases act together"
+    )
+    max_parents: int | None = Field(
+        default=None, ge=2, description="split a noisy_or with more causes into a join tree"
+    )
+    cuts: tuple[Quantity, ...] = Field(default=(), description="the cut points that make a measurement's states")
+    possible: tuple[Quantity, ...] = Field(
+        default=(), description="the lowest and highest measurement a patient can have"
+    )
+    unit: str = Field(default="", description="a measurement's unit")
+    spread: Literal["normal", "log_normal"] = Field(default="normal", description="what a mean (SD) describes")
     observed = Node("")
 
     def build(self, net: Builder) -> None:
         scale = self._scale()
-        baseline = self.row(self.baseline)
+        if len(self.state_names) < 2:
+            raise CpnError("a sign needs at least two states", self.where("states" if self.states else "baseline"))
+        if self.combine == "noisy_or":
+            self._check_normal_is_first()
+        with placing(self.where("baseline")):
+            baseline = self.row(self.baseline, partial(self.where_key, "baseline"))
+            if self.combine == "logistic":
+                tables.logits(baseline)  # refuses 0 and 1 here, where the place is known
         net.define(
             self.observed,
             self.state_names,
@@ -72,24 +93,50 @@ class Sign(Priced):
             return tuple(self.baseline)
         return ABSENT, PRESENT
 
-    def row(self, appearance: Appearance) -> list[float]:
+    def row(
+        self, appearance: Appearance, where_state: Callable[[str], Location | None] = lambda _: None
+    ) -> list[float]:
         """Return a probability for each of the sign's states."""
         states = self.state_names
         if isinstance(appearance, Norm):
             return self._binned(appearance)
         if isinstance(appearance, dict):
             for unknown in (state for state in appearance if state not in states):
-                raise CpnError(f"{self.name} has no state named {unknown}{suggestion(unknown, states)}")
+                raise CpnError(
+                    f"{self.name} has no state named {unknown}{suggestion(unknown, states)}", where_state(unknown)
+                )
             return [appearance.get(state, 0.0) for state in states]
         if len(states) != 2:
             raise CpnError(f"{self.name} has the states {listing(states)}; give each its probability, in {{ }}")
-        if states == (PRESENT, ABSENT):
-            raise CpnError("list the normal state first, as in [absent, present]", self.where("states"))
+        self._check_normal_is_first()
+        if not (self.states or states[0].casefold() in _NORMAL or states[1].casefold() in _ABNORMAL):
+            raise CpnError(
+                f"one number could be the probability of {listing(states, 'or of')}; "
+                f"give {self.name} the field states = [NORMAL, ABNORMAL], or give each state its own, in {{ }}"
+            )
         return [1 - appearance, appearance]
+
+    def _check_normal_is_first(self) -> None:
+        """One number is the probability of the second state, and a noisy-OR moves a sign away from the first."""
+        first, *rest = (state.casefold() for state in self.state_names)
+        if first not in _NORMAL and (first in _ABNORMAL or rest[-1] in _NORMAL):
+            raise CpnError(
+                f"the states of {self.name} are {listing(self.state_names)}, but "
+                + (
+                    "a noisy_or needs the normal one first"
+                    if self.combine == "noisy_or"
+                    else "one number is the probability of the second; list the normal one first, or use { }"
+                ),
+                self.where("states" if self.states else "baseline"),
+            )
 
     def _binned(self, written: Norm) -> list[float]:
         if not self.cuts:
             raise CpnError(f"a mean (SD) describes a measurement, so {self.name} needs cuts")
+        if self._unit and not (self.unit or written.unit):
+            raise CpnError(f"give this its unit, or {self.name} the field unit = {self._unit}")
+        if written.unit and not self._unit:
+            raise CpnError(f"this is in {written.unit}, but {self.name} has no unit; give it the field unit")
         norm, cuts, (lowest, highest) = written.to(self._unit), self._numbers("cuts"), self._range()
         if not lowest <= norm.mean <= highest:
             raise CpnError(
@@ -113,10 +160,11 @@ class Sign(Priced):
         quantities: tuple[Quantity, ...] = getattr(self, field)
         if not self.unit and self._unit and not all(quantity.unit for quantity in quantities):
             raise CpnError(f"give each number its unit, or the sign the field unit = {self._unit}", self.where(field))
-        try:
-            return [quantity.to(self._unit) for quantity in quantities]
-        except CpnError as error:
-            raise CpnError(str(error), self.where(field)) from None
+        numbers = []
+        for index, quantity in enumerate(quantities):
+            with placing(self.where(field, index)):
+                numbers.append(quantity.to(self._unit))
+        return numbers
 
     def _range(self) -> list[float]:
         if len(self.possible) != 2:
@@ -131,9 +179,16 @@ class Sign(Priced):
             return None
         if len(self.state_names) != len(self.cuts) + 1:
             raise CpnError(f"{len(self.cuts)} cut points make {len(self.cuts) + 1} states", self.where("states"))
-        norm = self.baseline.to(self._unit) if isinstance(self.baseline, Norm) else None
+        for state in (state for state in self.states if re.fullmatch(r"[-+]?[\d.]+", state)):
+            raise CpnError(
+                f"a finding of {state} could be this state or a measurement; name it in words", self.where("states")
+            )
         lowest, highest = self._range()
-        return Scale(tuple(self._numbers("cuts")), lowest, highest, (norm.mean, norm.sd) if norm else None)
+        cuts = tuple(self._numbers("cuts"))
+        with placing(self.where("baseline")):
+            norm = self.baseline.to(self._unit) if isinstance(self.baseline, Norm) else None
+        with placing(self.where("cuts")):
+            return Scale(cuts, lowest, highest, (norm.mean, norm.sd) if norm else None)
 
 
 class InteractionFactor(Feature):
@@ -141,19 +196,21 @@ class InteractionFactor(Feature):
 
     diseases: Annotated[tuple[Ref[Disease], ...], Field(min_length=1, max_length=2)]
     signs: dict[Ref[Sign], Appearance]
-    severities: dict[Ref[Disease], str] = Field({}, description="limits the factor to one severity of a disease")
+    severities: dict[Ref[Disease], str] = Field(
+        default={}, description="limits the factor to one severity of a disease"
+    )
 
     def build(self, net: Builder) -> None:
-        if len(set(self.diseases)) < len(self.diseases):
-            raise CpnError(f"{self.diseases[0].name} is listed twice", self.where("diseases"))
         if len(self.diseases) == 2 and self.diseases[0].group and self.diseases[0].group is self.diseases[1].group:
             raise CpnError("these diseases exclude each other, so no patient has both", self.where("diseases"))
         for stray in (disease for disease in self.severities if disease not in self.diseases):
-            raise CpnError(f"{stray.name} is not one of this factor's diseases", self.where("severities", stray))
+            raise CpnError(f"{stray.name} is not one of this factor's diseases", self.where_key("severities", stray))
         when = [self._condition(disease) for disease in self.diseases]
         for sign, appearance in self.signs.items():
             with net.reporting(place := self.where("signs", sign)):
-                net.influence(sign.observed, Exactly(sign.row(appearance), when), place)
+                row = sign.row(appearance, partial(self.where_key, "signs", sign))
+                net.influence(sign.observed, Exactly(row, when), place)
 
     def _condition(self, disease: Disease) -> When:
-        return disease.at(self.severities[disease]) if disease in self.severities else disease.present
+        with placing(self.where("severities", disease)):
+            return disease.at(self.severities[disease]) if disease in self.severities else disease.present
