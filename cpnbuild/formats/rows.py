@@ -88,8 +88,8 @@ def is_rounded(row: Sequence[float]) -> bool:
     digits = max([2, *(len(number.as_tuple().digits) for number in numbers)])
     half = Decimal("0.5")
     by_decimals = len(numbers) * half.scaleb(-decimals)
-    by_digits = sum(half.scaleb(min(number.adjusted(), -1) + 1 - digits) for number in numbers)
-    error = abs(sum(numbers) - 1)
+    by_digits = sum((half.scaleb(min(number.adjusted(), -1) + 1 - digits) for number in numbers), Decimal(0))
+    error = abs(sum(numbers, Decimal(-1)))
     return error < max(by_decimals, by_digits) and error <= MOST_ROUNDING
 
 

@@ -1,0 +1,145 @@
+import gzip
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+
+from cpnbuild.errors import CpnError, TooLarge
+from cpnbuild.formats import read_network, write_network
+from cpnbuild.network import Network, Variable
+from cpnbuild.tables import NoisyMax, Tabular
+from formats.examples import AWKWARD, assert_same, clinic, networks
+
+
+def read_by_pgmpy(path, **options):
+    """Return the states, parents and table of each variable, in the file's order."""
+    reader = pytest.importorskip("pgmpy.readwrite").BIFReader(path, **options)
+    cpds = {cpd.variable: cpd for cpd in reader.get_model().cpds}
+    return {name: of_cpd(cpds[name]) for name in reader.variable_names}
+
+
+def of_cpd(cpd):
+    return tuple(cpd.state_names[cpd.variable]), tuple(cpd.variables[1:]), np.moveaxis(cpd.values, 0, -1)
+
+
+def read_by_pyagrum(path):
+    model = pytest.importorskip("pyagrum").loadBN(str(path))
+    found = {}
+    for node in sorted(model.nodes()):
+        name, *parents = model.cpt(node).names
+        cells = model.cpt(node).toarray().copy()  # its axes are the names reversed
+        found[name] = tuple(model.variable(node).labels()), tuple(parents), cells.T.transpose(*range(1, cells.ndim), 0)
+    return found
+
+
+def assert_agrees(network, found, tolerance, same_names=True, rounded=False):
+    identifiers = dict(zip(network, found, strict=True))
+    for variable, (name, (states, parents, cells)) in zip(network.values(), found.items(), strict=True):
+        if same_names:
+            assert (name, states) == (variable.name, variable.states)
+        axes = [parents.index(identifiers[parent]) for parent in variable.parents]
+        theirs, ours = cells.transpose(*axes, -1), variable.table.dense()
+        if rounded:  # they never rescale a row, so each of ours must be theirs either as it is or rescaled
+            differs = (np.abs(theirs - ours) > tolerance).any(axis=-1, keepdims=True)
+            theirs = np.where(differs, theirs / theirs.sum(axis=-1, keepdims=True), theirs)
+        np.testing.assert_allclose(theirs, ours, rtol=0, atol=tolerance)
+
+
+def every_awkward_name():
+    table = Tabular([[0.25, 0.75], [0.125, 0.875]])
+    first = Variable("first", tuple(AWKWARD), (), Tabular(np.full(len(AWKWARD), 1 / len(AWKWARD))))
+    second = Variable(
+        "second", ("1", "0"), ("first",), Tabular([[1 / n, 1 - 1 / n] for n in range(1, len(AWKWARD) + 1)])
+    )
+    chain = [
+        Variable(name, ("1", "0"), (parent,), table, label=name)
+        for name, parent in zip(AWKWARD, ["second", *AWKWARD], strict=False)
+    ]
+    return Network([first, second, *chain], "the probability of a variable")
+
+
+@pytest.mark.parametrize(("network", "properties"), [(clinic(), True), (every_awkward_name(), False)])
+def test_pgmpy_reads_what_we_write(tmp_path, network, properties):
+    write_network(network, tmp_path / "saved.bif")
+    assert_agrees(network, read_by_pgmpy(tmp_path / "saved.bif", include_properties=properties), 0, same_names=False)
+
+
+@given(network=networks(fewest_states=2))  # pyAgrum reads no variable that has a single state
+@example(network=clinic())
+@example(network=every_awkward_name())
+def test_pyagrum_reads_what_we_write(tmp_path_factory, network):
+    path = tmp_path_factory.getbasetemp() / "pyagrum.bif"
+    write_network(network, path)
+    assert_agrees(network, read_by_pyagrum(path), 1e-7, same_names=False)
+
+
+def test_names_change_only_where_a_reader_needs_it(tmp_path):
+    write_network(clinic(), tmp_path / "saved.bif")
+    assert {name: states for name, (states, *_) in read_by_pyagrum(tmp_path / "saved.bif").items()} == {
+        "flu": ("absent", "present"),
+        "body.temperature": ("lt_37.5", "s37.5..39", "ge_39"),
+        "median.wrist.cv": ("s52.5", "60"),
+        "Grade_1": ("very_low", "a_and_b", "Kjaerulff"),
+    }
+
+
+def test_every_outside_file(data, tmp_path):
+    paths = [*data.rglob("*.bif"), *data.rglob("*.bif.gz")]
+    assert paths
+    for path in sorted(paths):
+        network, plain = read_network(path), tmp_path / "plain.bif"
+        plain.write_bytes(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+        if path.name.startswith(("child", "javabayes")):  # pyAgrum cannot read their names
+            assert_agrees(network, read_by_pgmpy(plain), 0)
+        else:
+            assert_agrees(network, read_by_pyagrum(plain), 1e-7, rounded=True)
+
+
+def test_munin_keeps_every_digit(data, tmp_path):
+    path = data / "networks" / "munin.bif.gz"
+    network = read_network(path)
+    lines = [line for line in gzip.decompress(path.read_bytes()).decode().splitlines() if line[:3] in ("  (", "  t")]
+    rows = [line.rpartition(")")[2].removeprefix("  table").rstrip(";") for line in lines if "type" not in line[:6]]
+    written = sorted(float(number) for row in rows for number in row.split(","))
+    assert np.sort(np.concatenate([v.table.dense().ravel() for v in network.values()])).tolist() == written
+    write_network(network, tmp_path / "munin.bif")
+    assert_same(read_network(tmp_path / "munin.bif"), network)
+    assert_agrees(network, read_by_pyagrum(tmp_path / "munin.bif"), 1e-7)
+
+
+@given(networks())
+@example(clinic())
+def test_to_pgmpy_keeps_names_and_numbers(network):
+    pytest.importorskip("pgmpy")
+    model = network.to_pgmpy()
+    assert model.check_model()
+    assert set(model.edges) == {(parent, v.name) for v in network.values() for parent in v.parents}
+    assert_agrees(network, {name: of_cpd(model.get_cpds(name)) for name in model}, 0)
+
+
+def test_pgmpy_answers_a_query():
+    engine = pytest.importorskip("pgmpy.inference").VariableElimination(clinic().to_pgmpy())
+    ill, well = 0.1 * (1 - 0.7 * 0.99), 0.9 * 0.01
+    assert engine.query(["flu"], {"body.temperature": ">=39"}).values[1] == pytest.approx(ill / (ill + well))
+
+
+def test_to_pgmpy_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pgmpy.factors.discrete", None)
+    with pytest.raises(CpnError, match=r"^to_pgmpy needs the pgmpy package; install it with: pip install pgmpy$"):
+        clinic().to_pgmpy()
+
+
+def test_to_pgmpy_refuses_a_huge_table():
+    causes = [Variable(f"d{index}", ("no", "yes"), (), Tabular([0.9, 0.1])) for index in range(30)]
+    table = NoisyMax([2] * 30, [[1, 0], [0.5, 0.5]] * 30, [1, 0])
+    with pytest.raises(TooLarge, match="the table of sign, with 30 parents, has 2,147,483,648 cells"):
+        Network([*causes, Variable("sign", ("no", "yes"), tuple(v.name for v in causes), table)]).to_pgmpy()
+
+
+def test_to_networkx():
+    network = clinic()
+    graph = network.to_networkx()
+    assert list(graph) == list(network)
+    assert {name: tuple(graph.predecessors(name)) for name in graph} == {v.name: v.parents for v in network.values()}
+    assert graph.nodes["flu"] == {"states": ("absent", "present"), "label": "flu", "variable": network["flu"]}

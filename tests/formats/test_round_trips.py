@@ -1,0 +1,116 @@
+import dataclasses
+import gzip
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from cpnbuild.errors import CpnError, TooLarge
+from cpnbuild.formats import ENDINGS, is_network_file, properties, read_network, write_network
+from cpnbuild.network import Network, Variable, read_findings
+from cpnbuild.tables import NoisyMax, Tabular
+from formats.examples import assert_same, clinic, networks
+
+
+def reloaded(network, path):
+    write_network(network, path)
+    return read_network(path)
+
+
+def causes(count, signs=1, effect=(0.5, 0.5)):
+    diseases = [Variable(f"d{index}", ("no", "yes"), (), Tabular([0.9, 0.1])) for index in range(count)]
+    table = NoisyMax([2] * count, [[1, 0], effect] * count, [0.99, 0.01])
+    parents = tuple(disease.name for disease in diseases)
+    return Network([*diseases, *(Variable(f"sign{index}", ("no", "yes"), parents, table) for index in range(signs))])
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@given(network=networks())
+def test_everything_comes_back(tmp_path_factory, ending, network):
+    assert_same(reloaded(network, tmp_path_factory.getbasetemp() / f"saved{ending}"), network)
+
+
+@given(network=networks())
+def test_rows_go_by_name(tmp_path_factory, network):
+    path = tmp_path_factory.getbasetemp() / "shuffled.bif"
+    write_network(network, path)
+    blocks = []
+    for block in path.read_text().split("}\n")[:-1]:
+        heading, *lines = block.splitlines(keepends=True)
+        random.Random(0).shuffle(lines)
+        blocks.append("".join([heading, *lines, "}\n"]))
+    path.write_text("".join(sorted(blocks, key=lambda block: not block.startswith("probability"))))
+    assert_same(read_network(path), network)
+
+
+def test_structured_tables_and_measurements_come_back(tmp_path):
+    network = reloaded(clinic(), tmp_path / "clinic.BIF.gz")
+    assert_same(network, clinic())
+    findings = {"body.temperature": "39 °C", "median.wrist.cv": 52.5, "grippe": True}
+    assert read_findings(network, findings) == {"body.temperature": 2, "median.wrist.cv": 0, "flu": 1}
+
+
+def test_the_text_of_a_variable(tmp_path):
+    clinic().save(tmp_path / "clinic.bif.gz")
+    assert """variable body.temperature {
+  type discrete [ 3 ] { lt_37.5, s37.5..39, ge_39 };
+  property cpn_states = "lt_37.5:<37.5, s37.5..39:37.5..39, ge_39:>%3D39";
+  property cpn_label = "Kj%C3%A6rulff's %22fever%22%3B a%3Db";
+  property cpn_unit = "%C2%B0C";
+  property cpn_finding_cost = "0.5";
+  property cpn_finding_group = "bedside";
+  property cpn_finding_repeat_cost = "0.1";
+  property cpn_scale_cuts = "37.5, 39.0";
+  property cpn_scale_lowest = "20.0";
+  property cpn_scale_highest = "46.0";
+}
+""" in gzip.decompress((tmp_path / "clinic.bif.gz").read_bytes()).decode("ascii")
+
+
+def test_every_field_has_a_property():
+    fields = {f"{word}_{field.name}" for part, word in properties._PARTS.items() for field in dataclasses.fields(part)}
+    fields |= {field.name for field in dataclasses.fields(Variable)} - {"parents", "table", "scale", "role", "history"}
+    assert fields == set(properties._KINDS)
+
+
+@pytest.mark.parametrize("small", [1.234567891e-7, 5e-324, 2.2250738585072014e-308, 0.1 + 0.2])
+def test_doubles_are_exact(tmp_path, small):
+    network = Network([Variable("a", ("x", "y"), (), Tabular([small, 1 - small]))])
+    assert reloaded(network, tmp_path / "a.bif")["a"].table.dense()[0] == small
+
+
+def test_a_product_of_rounded_rows_can_be_read_back(tmp_path):
+    network = causes(5, effect=(0.3333333, 0.6666662))
+    found = reloaded(network, tmp_path / "a.bif")["sign0"].table.dense()
+    np.testing.assert_allclose(found, network["sign0"].table.dense(), atol=3e-6)
+
+
+@pytest.mark.parametrize(
+    ("count", "signs", "message"),
+    [
+        (1000, 1, "the table of sign0, with 1,000 parents, has about 10^301 cells, which takes the network past"),
+        (20, 17, "the table of sign16, with 20 parents, has 2,097,152 cells, which takes the network past"),
+        (22, 1, "the file could take 680 MB, past the limit of 256 MB; the largest table is that of sign0, with 8,388"),
+    ],
+)
+def test_too_large_to_write_leaves_the_old_file(write, count, signs, message):
+    path = write("old", "old.bif")
+    with pytest.raises(TooLarge) as error:
+        write_network(causes(count, signs), path)
+    assert str(error.value).startswith(message)
+    assert [file.read_text() for file in Path().iterdir()] == ["old"]
+
+
+def test_endings(write):
+    assert all(is_network_file(Path(name)) for name in ("a.bif", "a.b.BIF", "folder/a.bif.gz"))
+    assert not any(is_network_file(Path(name)) for name in ("a.cpn", "a.gz", "bif", "a.bif.txt", "."))
+    for attempt in (read_network, lambda path: write_network(clinic(), path)):
+        with pytest.raises(CpnError) as error:
+            attempt(Path("a.txt"))
+        assert str(error.value) == "cannot tell the format of a.txt; end its name in .bif, with or without .gz"
+    with pytest.raises(CpnError, match=r"cannot write nowhere.a\.bif: no such file"):
+        write_network(clinic(), Path("nowhere/a.bif"))
+    with pytest.raises(CpnError, match=r"cannot read a\.bif\.gz: not a gzipped file"):
+        read_network(write("plain", "a.bif.gz"))
