@@ -30,8 +30,10 @@ from cpnbuild.builder import (
     Unit,
     When,
 )
+from cpnbuild.diagnosis import Diagnosis, Strategy, WorkUp, diagnose, sample_patient, simulate
 from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
 from cpnbuild.formats import read_network
+from cpnbuild.inference import Engine, Posterior, plan
 from cpnbuild.network import Correction, DiseaseRole, FindingRole, Network, Scale, Variable
 from cpnbuild.site import Site, build, bundled_sites, load, read_site
 
@@ -42,8 +44,10 @@ __all__ = [
     "Conditional",
     "Correction",
     "CpnError",
+    "Diagnosis",
     "DiseaseRole",
     "Distribution",
+    "Engine",
     "Exactly",
     "Explicit",
     "Feature",
@@ -61,6 +65,7 @@ __all__ = [
     "NonNegative",
     "Norm",
     "Positive",
+    "Posterior",
     "Prior",
     "Probability",
     "Quantity",
@@ -68,19 +73,25 @@ __all__ = [
     "Scale",
     "Shares",
     "Site",
+    "Strategy",
     "TableName",
     "Term",
     "TooLarge",
     "Unit",
     "Variable",
     "When",
+    "WorkUp",
     "build",
     "bundled_sites",
+    "diagnose",
     "listing",
     "load",
     "placing",
+    "plan",
     "read_network",
     "read_site",
+    "sample_patient",
+    "simulate",
     "state_spaces",
     "suggestion",
     "tables",

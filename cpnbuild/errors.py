@@ -160,6 +160,11 @@ def _file_order(problem: Problem) -> tuple[str, int, int]:
     return (place.file, place.line, place.column) if place else ("", 0, 0)
 
 
+def printable(text: str) -> str:
+    """Return text that cannot drive a terminal: control characters other than line breaks become spaces."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
+
+
 def listing(names: Iterable[object], conjunction: str = "and", most: int = 12) -> str:
     """Join names for a message.
 

@@ -1,5 +1,8 @@
+import json
 import os
+import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
@@ -29,3 +32,30 @@ def write(tmp_path, monkeypatch):
         return path
 
     return write
+
+
+class Output(NamedTuple):
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run(write, monkeypatch, capsys):
+    """Run a command line in the working folder, and check that it succeeds or fails as expected."""
+    from cpnbuild.cli import main
+
+    def run(arguments, fails=False):
+        monkeypatch.setattr("sys.argv", ["cpnbuild", *shlex.split(arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        err += code if isinstance(code, str) else ""
+        assert bool(code) == fails, err
+        return Output(out, err)
+
+    return run

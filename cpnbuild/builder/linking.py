@@ -22,6 +22,7 @@ class Attributes(TypedDict, total=False):
     scale: Scale | None
     label: str
     description: str
+    state_labels: tuple[str, ...]
     synonyms: tuple[str, ...]
     role: DiseaseRole | FindingRole | None
 

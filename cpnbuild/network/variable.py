@@ -108,6 +108,8 @@ class Variable:
     label: str = ""
     """Readable words for it, where the name is not."""
     description: str = ""
+    state_labels: tuple[str, ...] = ()
+    """Readable words for each state, where the names are not."""
     synonyms: tuple[str, ...] = ()
     """Other names that a finding may use."""
     role: DiseaseRole | FindingRole | None = None
@@ -130,12 +132,19 @@ class Variable:
             self.scale and max((len(self.scale.cuts), *self.scale.order)) >= count
         ):
             raise CpnError(f"the values or cut points of {self.name} do not fit its {count} states", self.location)
+        if self.state_labels and len(self.state_labels) != count:
+            raise CpnError(
+                f"{self.name} has {count} states but {len(self.state_labels)} labels for them", self.location
+            )
         if isinstance(self.role, DiseaseRole) and not 0 < len(set(map(self.index, self.role.normal))) < count:
             raise CpnError(f"the disease {self.name} needs a normal state and one that is not", self.location)
 
     @property
     def title(self) -> str:
         return self.label or self.name
+
+    def state_title(self, state: str) -> str:
+        return self.state_labels[self.states.index(state)] if self.state_labels and state in self.states else state
 
     @property
     def location(self) -> Location | None:

@@ -139,6 +139,7 @@ class NetworkFile(Feature):
                 scale=variable.scale,
                 label=variable.label,
                 description=variable.description,
+                state_labels=variable.state_labels,
                 synonyms=variable.synonyms,
                 role=variable.role,
             )

@@ -16,20 +16,22 @@ class Pathophysiology(Feature):
     """The hidden changes in a segment: block, dispersion, demyelination and slowing."""
 
     nested: ClassVar[bool] = True
-    delays: ModelName | None = Field(None, description="lesion delays for equation 2, in place of the standard ones")
+    delays: ModelName | None = Field(
+        default=None, description="lesion delays for equation 2, in place of the standard ones"
+    )
 
 
 class NerveSegment(Stretch, Examined):
     """The stretch of a nerve between two stimulation points, with the norms of what is measured over it."""
 
     nested: ClassVar[bool] = True
-    distal: str = Field("", description="the point where it ends, away from the body")
-    proximal: str = Field("", description="the point where it starts")
+    distal: str = Field(default="", description="the point where it ends, away from the body")
+    proximal: str = Field(default="", description="the point where it starts")
     length: Annotated[float, Unit("mm"), Field(ge=10, le=1500)] | None = None
-    cv: Annotated[Norm, Unit("m/s")] | None = Field(None, description="conduction velocity in healthy people")
-    amp: Annotated[Norm, Unit("uV")] | None = Field(None, description="amplitude in healthy people")
-    latency: Annotated[Norm, Unit("ms")] | None = Field(None, description="for the most distal motor segment")
-    amp_ratio: Norm | None = Field(None, description="proximal over distal amplitude, for other motor segments")
+    cv: Annotated[Norm, Unit("m/s")] | None = Field(default=None, description="conduction velocity in healthy people")
+    amp: Annotated[Norm, Unit("uV")] | None = Field(default=None, description="amplitude in healthy people")
+    latency: Annotated[Norm, Unit("ms")] | None = Field(default=None, description="for the most distal motor segment")
+    amp_ratio: Norm | None = Field(default=None, description="proximal over distal amplitude, for other motor segments")
     lesions: tuple[LocalNerveLesion, ...] = ()
     pathophysiology: Pathophysiology = Field(default_factory=lambda: Pathophysiology(name="pathophysiology"))
 
@@ -42,12 +44,14 @@ class Nerve(Stretch):
     """A sensory nerve. Its segments run from distal to proximal: as their points join up, or else as written."""
 
     motor: ClassVar[bool] = False
-    reach: Literal["distal", "proximal"] = Field("distal", description="decides how systemic disorders affect it")
-    joins: dict[str, Annotated[tuple[str, ...], Field(min_length=2, max_length=2)]] = Field(
-        {}, description="named pairs of causes, or of other pairs, that are joined before the rest"
+    reach: Literal["distal", "proximal"] = Field(
+        default="distal", description="decides how systemic disorders affect it"
     )
-    other: bool = Field(False, description="keeps a dormant place for causes that the model lacks")
-    code: str = Field("", description="with CodedNames: its name in the codes of its causes' effects")
+    joins: dict[str, Annotated[tuple[str, ...], Field(min_length=2, max_length=2)]] = Field(
+        default={}, description="named pairs of causes, or of other pairs, that are joined before the rest"
+    )
+    other: bool = Field(default=False, description="keeps a dormant place for causes that the model lacks")
+    code: str = Field(default="", description="with CodedNames: its name in the codes of its causes' effects")
     segments: tuple[NerveSegment, ...] = ()
 
     def build(self, net: Builder) -> None:
@@ -97,9 +101,13 @@ class Muscle(Examined):
     """A muscle and its clinical and EMG findings. Every lesion of its nerve reaches it."""
 
     nerve: Ref[MotorNerve]
-    recorded: bool = Field(True, description="whether its nerve's conduction study is recorded from it")
-    mup_amp: Annotated[Norm, Unit("uV")] | None = Field(None, description="mean motor unit amplitude in healthy people")
-    mup_dur: Annotated[Norm, Unit("ms")] | None = Field(None, description="mean motor unit duration in healthy people")
+    recorded: bool = Field(default=True, description="whether its nerve's conduction study is recorded from it")
+    mup_amp: Annotated[Norm, Unit("uV")] | None = Field(
+        default=None, description="mean motor unit amplitude in healthy people"
+    )
+    mup_dur: Annotated[Norm, Unit("ms")] | None = Field(
+        default=None, description="mean motor unit duration in healthy people"
+    )
 
 
 class Side(Region):

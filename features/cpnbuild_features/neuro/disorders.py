@@ -13,6 +13,24 @@ from cpnbuild_features.roles import Weighted
 NORMAL = "NO"
 Stochastic = TableName | Shares
 """A stochastic parameter: a library table, or a probability for each state."""
+_STATE_WORDS = {
+    "MOD": "moderate",
+    "SEV": "severe",
+    "DEMY": "demyelinating",
+    "BLOCK": "blocking",
+    "V_E_REIN": "very early reinnervation",
+    "E_REIN": "early reinnervation",
+    "SENS": "sensory",
+    "DIST": "distal",
+    "PROX": "proximal",
+    "SUBCLIN": "subclinical",
+    "CONGENIT": "congenital",
+    "MOD_PRE": "moderate presynaptic",
+    "SEV_PRE": "severe presynaptic",
+    "MLD_POST": "mild postsynaptic",
+    "MOD_POST": "moderate postsynaptic",
+    "SEV_POST": "severe postsynaptic",
+}
 
 
 class Stretch(Structure):
@@ -20,7 +38,7 @@ class Stretch(Structure):
 
 
 class Disorder(Structure, Weighted):
-    prevalence: Probability | None = Field(None, description="rescales severity, keeping the mix of severities")
+    prevalence: Probability | None = Field(default=None, description="rescales severity, keeping the mix of severities")
 
     def build(self, net: Builder) -> None:
         """The nerves that a disorder reaches direct its construction, since they decide which variables it needs."""
@@ -42,6 +60,7 @@ class Disorder(Structure, Weighted):
         if field == "severity" and self.prevalence is not None:
             table = self._rescaled(table.dense(), states.index(NORMAL), self.prevalence)
         attributes.setdefault("label", f"{part.title}: {field}")
+        attributes["state_labels"] = tuple(_STATE_WORDS.get(state, state.lower()) for state in states)
         return part.define(field, code, states, [], table, entry, **attributes)
 
     def _rescaled(self, severities: tables.Floats, normal: int, prevalence: float) -> tables.Table:
@@ -55,20 +74,27 @@ class Disorder(Structure, Weighted):
 
     def severity_variable(self, part: Part, code: str, standard: str, details: list[Var]) -> Var:
         role = DiseaseRole((NORMAL,), self.weight, tuple(part.net.path(detail.node) for detail in details))
-        return self.prior(part, "severity", code, standard, role=role, label=part.title, description=self.description)
+        label = part.region + self.label if self.label else part.title
+        return self.prior(part, "severity", code, standard, role=role, label=label, description=self.description)
 
 
 class LocalNerveLesion(Disorder):
     """An entrapment or injury at one place. It sits on the segment that encloses it, and on any that it names."""
 
-    severity: Stochastic | None = Field(None, description="over NO, MILD, MOD, SEV and TOTAL; needed unless dormant")
+    severity: Stochastic | None = Field(
+        default=None, description="over NO, MILD, MOD, SEV and TOTAL; needed unless dormant"
+    )
     pathology: Stochastic = TableName("LESION.PATHOLOGY")
-    time: Stochastic = Field(TableName("LESION.TIME"), description="its time course, which only muscles show")
-    on: tuple[Ref[Stretch], ...] = Field((), description="segments that cross it, and nerves that it lies above")
-    spares: tuple[Literal["block", "demyelination"], ...] = Field((), description="local effects that it lacks")
-    slows: tuple[Ref[Stretch], ...] = Field((), description="segments slowed by regrowth, besides the most distal")
-    dormant: bool = Field(False, description="keeps its place in the network, but never occurs")
-    code: str = Field("", description="a short name for it in joins; by default its own")
+    time: Stochastic = Field(default=TableName("LESION.TIME"), description="its time course, which only muscles show")
+    on: tuple[Ref[Stretch], ...] = Field(
+        default=(), description="segments that cross it, and nerves that it lies above"
+    )
+    spares: tuple[Literal["block", "demyelination"], ...] = Field(default=(), description="local effects that it lacks")
+    slows: tuple[Ref[Stretch], ...] = Field(
+        default=(), description="segments slowed by regrowth, besides the most distal"
+    )
+    dormant: bool = Field(default=False, description="keeps its place in the network, but never occurs")
+    code: str = Field(default="", description="a short name for it in joins; by default its own")
 
     def build(self, net: Builder) -> None:
         if not (self.on or net.owner(self, Stretch)):
@@ -105,8 +131,8 @@ class DiffuseNeuropathy(Disorder):
     fibres: Stochastic = TableName("DIFFUSE.FIBRES")
     distribution: Stochastic = TableName("DIFFUSE.DISTRIBUTION")
     pathology: Stochastic = TableName("DIFFUSE.PATHOLOGY")
-    time: Stochastic = Field(TableName("DIFFUSE.TIME"), description="its time course, which only muscles show")
-    placeholders: bool = Field(False, description="adds the uninformative leaves that munin.bif has")
+    time: Stochastic = Field(default=TableName("DIFFUSE.TIME"), description="its time course, which only muscles show")
+    placeholders: bool = Field(default=False, description="adds the uninformative leaves that munin.bif has")
 
     def define(self, net: Builder, reaches: set[Reach]) -> dict[Reach, dict[str, Var]]:
         """Define its variables, and return those that each kind of nerve depends on."""

@@ -41,7 +41,8 @@ class Trait(Described):
     value = Node("")
 
     def build(self, net: Builder) -> None:
-        scale = Scale((self.reference.to(self.unit),), *(bound.to(self.unit) for bound in self.possible))
+        lowest, highest = (bound.to(self.unit) for bound in self.possible)
+        scale = Scale((self.reference.to(self.unit),), lowest, highest)
         role = FindingRole(0.0, available=False)
         net.define(
             self.value, ("below", "above"), Prior([0.5, 0.5]), scale=scale, unit=self.unit, role=role, label=self.label
@@ -52,19 +53,21 @@ class Findings(Feature):
     """What is recorded from a segment or a muscle, and what it costs here. The default costs are illustrative."""
 
     nested: ClassVar[bool] = True
-    cost: NonNegative = Field(1.0, description="of the first reading from one stimulation or one needle")
-    repeat_cost: NonNegative = Field(0.2, description="of each further reading from it")
-    costs: dict[str, NonNegative] = Field({}, description="findings whose first reading costs something else")
-    unavailable: tuple[str, ...] = Field((), description="findings that this site does not record")
-    models: dict[str, ModelName] = Field({}, description="library models to use in place of the standard ones")
+    cost: NonNegative = Field(default=1.0, description="of the first reading from one stimulation or one needle")
+    repeat_cost: NonNegative = Field(default=0.2, description="of each further reading from it")
+    costs: dict[str, NonNegative] = Field(default={}, description="findings whose first reading costs something else")
+    unavailable: tuple[str, ...] = Field(default=(), description="findings that this site does not record")
+    models: dict[str, ModelName] = Field(default={}, description="library models to use in place of the standard ones")
 
 
 class Examined(Structure):
     """A segment or a muscle."""
 
-    regenerate: bool = Field(False, description="lets norms and length replace frozen tables, keeping their states")
+    regenerate: bool = Field(
+        default=False, description="lets norms and length replace frozen tables, keeping their states"
+    )
     coefficients: dict[str, dict[Ref[Trait], float]] = Field(
-        {}, description="how far a finding's norm moves, in its unit, for each unit of a trait"
+        default={}, description="how far a finding's norm moves, in its unit, for each unit of a trait"
     )
     findings: Findings = Field(default_factory=lambda: Findings(name="findings"))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -82,7 +83,7 @@ class Measure:
         for _ in range(8):
             steps = np.diff(np.log(values) if self.logarithmic else values)
             healthy = (np.array(values[1:]) > low) & (np.array(values[:-1]) < high)
-            if steps[min(max(np.searchsorted(values, norm.mean) - 1, 0), len(steps) - 1)] <= _WIDEST_STEP_SDS * sd:
+            if steps[min(max(bisect_left(values, norm.mean) - 1, 0), len(steps) - 1)] <= _WIDEST_STEP_SDS * sd:
                 return values
             values = sorted([*values, *np.array(state_spaces.midpoints(values, self.geometric))[healthy].tolist()])
         raise CpnError(f"an SD of {norm.sd:g} is too small for {self.words}; is it a standard error?")

@@ -19,9 +19,9 @@ class CodedNames(Feature):
 class Structure(Described):
     """A feature that owns variables. Its maps are keyed by the last word of a variable's path, such as `cv`."""
 
-    tables: dict[str, TableName] = Field({}, description="library tables to use in place of the standard ones")
-    aliases: dict[str, str] = Field({}, description="with CodedNames: codes that do not follow the naming rule")
-    rename_states: dict[str, dict[str, str]] = Field({}, description="other labels for a variable's states")
+    tables: dict[str, TableName] = Field(default={}, description="library tables to use in place of the standard ones")
+    aliases: dict[str, str] = Field(default={}, description="with CodedNames: codes that do not follow the naming rule")
+    rename_states: dict[str, dict[str, str]] = Field(default={}, description="other labels for a variable's states")
 
 
 class Region(Described):
@@ -49,7 +49,8 @@ class Part:
         while owner := net.owner(owners[0], Described):
             owners.insert(0, owner)
         self._side = "".join(f"{owner.name}_" for owner in owners if isinstance(owner, Region))
-        self.title = ", ".join(owner.label or owner.name for owner in owners)
+        self.region = "".join(f"{owner.label or owner.name} " for owner in owners if isinstance(owner, Region))
+        self.title = self.region + ", ".join(each.label or each.name for each in owners if not isinstance(each, Region))
 
     def within(self, prefix: str) -> Part:
         """Return a view of this part whose variables' keys start with `prefix`."""

@@ -1,0 +1,30 @@
+"""The command line: arguments and exit codes. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from cpnbuild.cli import patients, sites
+from cpnbuild.errors import CpnError, printable
+
+app = typer.Typer(
+    help="Generate a site's diagnostic Bayesian network, diagnose patients and simulate work-ups.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (sites.init, sites.build, patients.diagnose, patients.simulate, sites.features, sites.sites):
+    app.command()(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="cpnbuild")
+    except CpnError as error:
+        sys.exit(printable(str(error)))
+    except MemoryError:
+        sys.exit("this machine ran out of memory; try a lower --memory, which refuses a large network sooner")

@@ -1,0 +1,72 @@
+"""The arguments that several commands share."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from cpnbuild.errors import CpnError, printable
+
+if TYPE_CHECKING:
+    from cpnbuild.cases import Cases
+    from cpnbuild.inference import Engine
+    from cpnbuild.network import Network
+
+Model = Annotated[str, Argument(help="A site file, a bundled site's name, or a network file.", metavar="MODEL")]
+Plugins = Annotated[list[Path] | None, Option("--features", help="A Python file of more features.", metavar="FILE.py")]
+FindingOptions = Annotated[
+    list[str] | None,
+    Option("--finding", "-f", help="A state or a measurement; repeat for each finding.", metavar="NAME=VALUE"),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Memory = Annotated[int, Option(min=1, help="The memory budget for inference, in MB.", metavar="MB")]
+LambdaC = Annotated[float, Option(min=0, help="How much a unit of cost counts against a test.", metavar="X")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same results.", metavar="N")]
+DEFAULT_MEMORY_MB = 4096
+
+
+def findings_from(options: list[str] | None) -> dict[str, str]:
+    findings: dict[str, str] = {}
+    for option in options or ():
+        name, equals, value = (part.strip() for part in option.partition("="))
+        if not (name and equals and value):
+            raise CpnError(f"write a finding as NAME=VALUE, such as fever=present, not as {option}")
+        if findings.setdefault(name, value) != value:
+            raise CpnError(f"{name} is given twice, as {findings[name]} and as {value}")
+    return findings
+
+
+def network_from(model: str, plugins: list[Path] | None) -> "Network":
+    from cpnbuild.site import load
+
+    return load(model, plugins or ())
+
+
+def engine_from(
+    model: str, plugins: list[Path] | None, memory: int, findings: dict[str, str] | None = None
+) -> "Engine":
+    from cpnbuild.inference import Engine
+    from cpnbuild.network import read_findings
+
+    network = network_from(model, plugins)
+    read_findings(network, findings or {})  # a typing error need not wait for the compiler
+    return Engine(network, memory_mb=memory)
+
+
+def cases_from(path: Path, network: "Network") -> "Cases":
+    from cpnbuild.cases import read_cases
+
+    cases = read_cases(path, network)
+    for column in cases.unmatched:
+        note(f"{path}: {column}")
+    return cases
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, allow_nan=False))

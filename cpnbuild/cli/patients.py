@@ -1,0 +1,95 @@
+"""Commands about one patient."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cpnbuild.cli.options import (
+    DEFAULT_MEMORY_MB,
+    AsJson,
+    FindingOptions,
+    LambdaC,
+    Memory,
+    Model,
+    Plugins,
+    Seed,
+    cases_from,
+    engine_from,
+    findings_from,
+    note,
+    print_json,
+)
+from cpnbuild.errors import CpnError
+
+
+def diagnose(
+    model: Model,
+    finding: FindingOptions = None,
+    show: Annotated[list[str] | None, Option(help="Also show this variable's posterior.", metavar="NAME")] = None,
+    top: Annotated[int, Option(min=1, help="How many diseases and tests the tables list.", metavar="N")] = 10,
+    lambda_c: LambdaC = 0.0,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+    memory: Memory = DEFAULT_MEMORY_MB,
+) -> None:
+    """Show a patient's differential diagnosis and the next best tests."""
+    from cpnbuild import diagnosis
+    from cpnbuild.report import data, terminal
+
+    findings = findings_from(finding)
+    engine = engine_from(model, plugins, memory, findings)
+    network = engine.network
+    result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, leading=top)
+    if not network.diseases and not show:
+        note(f"{diagnosis.NO_ROLES}. Here is every variable.")
+        show = list(network)
+    marginals = {name: dict(marginal) for name, marginal in engine.posterior(findings, show).items()} if show else {}
+    if as_json:
+        print_json(data.diagnosis_data(result) | ({"posteriors": marginals} if show else {}))
+    else:
+        terminal.show(*terminal.diagnosis_tables(result, top) if network.diseases else ())
+        terminal.show(*[terminal.marginals_table(network, marginals)] if show else ())
+
+
+class Process(StrEnum):
+    DIAGS_1 = "diags-1"
+
+
+class Policy(StrEnum):
+    INFORMATION = "information"
+
+
+def simulate(
+    model: Model,
+    finding: FindingOptions = None,
+    patient: Annotated[
+        Path | None, Option(help="A case file with one patient's results; else one is drawn.", metavar="CASE.csv")
+    ] = None,
+    process: Annotated[Process, Option(help="Where results come from.")] = Process.DIAGS_1,
+    policy: Annotated[Policy, Option(help="How the next test is chosen.")] = Policy.INFORMATION,
+    lambda_c: LambdaC = 0.0,
+    steps: Annotated[int, Option(min=0, help="Stop after this many tests.", metavar="N")] = 10,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+    memory: Memory = DEFAULT_MEMORY_MB,
+) -> None:
+    """Simulate one patient's work-up, test by test."""
+    from cpnbuild import diagnosis
+    from cpnbuild.report import data, terminal
+
+    findings = findings_from(finding)
+    engine = engine_from(model, plugins, memory, findings)
+    record = None
+    if patient:
+        cases = cases_from(patient, engine.network)
+        if len(cases) != 1:
+            raise CpnError(f"{patient} has {len(cases):,} patients, but --patient takes a file with one")
+        record = cases.findings(0)
+    work_up = diagnosis.simulate(engine, findings, record, diagnosis.Strategy(lambda_c, steps), seed)
+    if as_json:
+        print_json(data.work_up_data(work_up))
+    else:
+        terminal.show(*terminal.work_up_tables(work_up))

@@ -1,0 +1,64 @@
+"""Commands about sites and features."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cpnbuild.cli.options import Model, Plugins, network_from
+
+
+def init(
+    file: Annotated[Path, Argument(help="The site file to create, or a folder for it.")] = Path("site.cpn"),
+    start: Annotated[str, Option("--from", help="The bundled site to start from.", metavar="SITE")] = "clinic",
+) -> None:
+    """Write a starter site file."""
+    import shlex
+
+    from cpnbuild.site.starter import write_starter
+
+    path = write_starter(file, start)
+    print(f"Wrote {path}. Edit it, then run: cpnbuild diagnose {shlex.quote(str(path))}")
+
+
+def build(
+    model: Model,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The network file; its ending picks the format.", metavar="OUT")
+    ] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Generate a site's network and save it, or with no -o just check it."""
+    network = network_from(model, plugins)
+    if output:
+        network.save(output)
+    arcs = sum(len(variable.parents) for variable in network.values())
+    sizes = {"variables": len(network), "arcs": arcs, "diseases": len(network.diseases), "findings": len(network.tests)}
+    counts = ", ".join(f"{size:,} {what}" for what, size in sizes.items())
+    print(f"Wrote {output}: {counts}" if output else f"{model} builds: {counts}")
+
+
+def features(
+    names: Annotated[
+        list[str] | None, Argument(help="The classes to show; all by default.", metavar="[NAME]...")
+    ] = None,
+    plugins: Plugins = None,
+) -> None:
+    """List the feature classes, with their parameters, units and defaults."""
+    from cpnbuild.errors import CpnError, suggestion
+    from cpnbuild.report.terminal import feature_tables, show
+    from cpnbuild.site import describe, feature_library
+
+    kinds = feature_library(plugins or ())
+    for unknown in (name for name in names or () if name not in kinds):
+        raise CpnError(f"no feature named {unknown}{suggestion(unknown, kinds)}")
+    for name in names or sorted(kinds):
+        show(*feature_tables(describe(kinds[name])))
+
+
+def sites() -> None:
+    """List the bundled sites, which any command takes by name."""
+    from cpnbuild.report.terminal import show, table
+    from cpnbuild.site.starter import summaries
+
+    show(table("", ["Site", "What it is"], summaries().items()))

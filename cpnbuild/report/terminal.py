@@ -1,0 +1,151 @@
+"""Results as tables for a terminal. Text from a model is never read as markup or as an escape sequence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from cpnbuild.diagnosis import Diagnosis, WorkUp
+from cpnbuild.errors import listing, printable
+from cpnbuild.network import Finding, Network, Variable
+from cpnbuild.site.catalogue import Description
+
+_BAR_WIDTH = 16
+_UNLIMITED_WIDTH = 200
+_LIKELY_ENOUGH = 0.05
+"""Below this, what a disease would be like if present is not worth a reader's time."""
+
+
+def show(*parts: RenderableType) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _UNLIMITED_WIDTH  # a file or a pipe gets whole rows
+    for part in parts:
+        console.print(text(part) if isinstance(part, str) else part)
+
+
+def text(words: object, style: str = "") -> Text:
+    return Text(printable(str(words)), style)
+
+
+def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[RenderableType]]) -> Table:
+    """Return a table. A column whose heading starts with > holds numbers, and one with no rows to show is left out."""
+    cells = [list(row) for row in rows]
+    kept = [index for index in range(len(columns)) if any(row[index] != "" for row in cells)]
+    result = Table(
+        title=text(title, "bold") if title else None,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        min_width=len(title),
+    )
+    for index in kept:
+        numeric = columns[index].startswith(">")
+        result.add_column(
+            text(columns[index].lstrip(">")), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+        )
+    for row in cells:
+        result.add_row(*(text(row[index]) if isinstance(row[index], str) else row[index] for index in kept))
+    return result
+
+
+def percent(probability: float) -> str:
+    """Never round a doubt away.
+
+    >>> [percent(p) for p in (0, 0.00002, 0.1234, 0.99999, 1)]
+    ['0%', '<0.1%', '12.3%', '>99.9%', '100%']
+    """
+    if probability in (0, 1):
+        return f"{probability:.0%}"
+    return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"
+
+
+def bar(share: float) -> ProgressBar:
+    return ProgressBar(1, share, _BAR_WIDTH, complete_style="cyan", finished_style="cyan", style="grey23")
+
+
+def more(total: int, shown: int, what: str) -> list[str]:
+    return [f"{total - shown:,} more {what}; --top N shows more.\n"] if total > shown else []
+
+
+def _label(variable: Variable) -> str:
+    return variable.label if variable.label != variable.name else ""
+
+
+def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
+    network, tests = diagnosis.network, diagnosis.next_tests
+
+    def kind(name: str) -> str:
+        candidates = diagnosis.kinds.get(name, []) if diagnosis.diseases[name] >= _LIKELY_ENOUGH else []
+        return ", ".join(
+            f"{network[each.variable].state_title(each.state)} {each.probability:.0%}" for each in candidates
+        )
+
+    leading = list(diagnosis.diseases.items())[:top]
+    title = "Differential" if diagnosis.exact else f"Differential (approximate, estimated error {diagnosis.error:.2g})"
+    rows = [(network[name].title, percent(chance), bar(chance), kind(name)) for name, chance in leading]
+    parts: list[RenderableType] = [table(title, ["Disease", ">Probability", "", "If present, likeliest"], rows)]
+    parts += more(len(diagnosis.diseases), top, "diseases")
+    if tests:
+        offers = [(each.test, f"{each.gain:.4f}", f"{each.cost:g}", _label(network[each.test])) for each in tests[:top]]
+        parts += [
+            table("Next best tests", ["Test", ">Gain (nats)", ">Cost", ""], offers),
+            *more(len(tests), top, "tests"),
+        ]
+    return parts
+
+
+def marginals_table(network: Network, marginals: Mapping[str, Mapping[str, float]]) -> Table:
+    rows = [
+        (network[name].title if index == 0 else "", state, percent(chance), bar(chance))
+        for name, marginal in marginals.items()
+        for index, (state, chance) in enumerate(marginal.items())
+    ]
+    return table("", ["Variable", "State", ">Probability", ""], rows)
+
+
+def result_words(variable: Variable, value: Finding) -> str:
+    if isinstance(value, float):
+        return f"{value:g} {variable.unit}".rstrip()
+    if variable.values and variable.scale and value in variable.states and not variable.state_labels:
+        number = variable.values[variable.index(str(value))]
+        return f"about {float(f'{number:.3g}'):g} {variable.unit}".rstrip() if 0 < number < math.inf else "no response"
+    return variable.state_title(str(value))
+
+
+def work_up_tables(work_up: WorkUp) -> list[RenderableType]:
+    network = work_up.network
+
+    def leaders(diseases: Mapping[str, float]) -> str:
+        names = sorted(diseases, key=diseases.__getitem__, reverse=True)[:2]
+        return "; ".join(f"{network[name].title} {percent(diseases[name])}" for name in names)
+
+    rows, spent = [("0", "(first findings)", "", "0", leaders(work_up.start))], 0.0
+    for number, step in enumerate(work_up.steps, 1):
+        spent += step.cost
+        rows.append(
+            (str(number), step.test, result_words(network[step.test], step.value), f"{spent:g}", leaders(step.diseases))
+        )
+    title = "Work-up" if work_up.exact else "Work-up (approximate)"
+    parts: list[RenderableType] = [table(title, [">Step", "Test", "Result", ">Spent", "Leading diseases"], rows)]
+    if work_up.skipped:
+        parts.append(f"Skipped, as the patient has no result: {listing(work_up.skipped)}.")
+    if work_up.truth:
+        had = listing(network[name].title for name, present in work_up.truth.items() if present)
+        who = "This synthetic patient, drawn from the model," if work_up.synthetic else "By the record, this patient"
+        parts.append(f"{who} has {had or 'none of the diseases' + ' recorded' * (not work_up.synthetic)}.")
+    return parts
+
+
+def feature_tables(description: Description) -> list[RenderableType]:
+    rows = [(each.name, each.takes, each.default, each.meaning) for each in description.parameters]
+    parts: list[RenderableType] = [text(description.name, "bold"), description.summary]
+    if description.holds:
+        parts.append(f"It may hold {listing(description.holds)} blocks.")
+    return [*parts, table("", ["Field", "Takes", "Default", "Meaning"], rows) if rows else ""]

@@ -1,0 +1,33 @@
+"""The bundled sites as starting points for a user's own."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from cpnbuild.errors import CpnError, suggestion
+from cpnbuild.files import read_text, write_text
+from cpnbuild.site.sources import MOST_SITE_BYTES, bundled_sites
+
+
+def summaries() -> dict[str, str]:
+    """Return the opening comment line of each bundled site."""
+    return {
+        name: read_text(path, MOST_SITE_BYTES).partition("\n")[0].lstrip("# ") for name, path in bundled_sites().items()
+    }
+
+
+def write_starter(path: Path, name: str) -> Path:
+    """Copy a bundled site to a new file, or into a folder, and return the file. Nothing is ever overwritten."""
+    sites = bundled_sites()
+    if name not in sites:
+        raise CpnError(f"no bundled site named {name}{suggestion(name, sites)}")
+    file = path if path.suffix and not path.is_dir() else path / "site.cpn"
+    if os.path.lexists(file):
+        raise CpnError(f"{file} exists already; choose another name")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CpnError(f"cannot create the folder {file.parent}: {error.strerror}") from None
+    write_text(file, read_text(sites[name], MOST_SITE_BYTES))
+    return file
