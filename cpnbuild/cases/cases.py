@@ -1,0 +1,67 @@
+"""Many patients, held as arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cpnbuild.network import Network
+from cpnbuild.tables import Floats
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cases:
+    """The patients of a case file, in the terms of one network."""
+
+    network: Network
+    names: tuple[str, ...]
+    """The variables that have a column, in the file's order."""
+    states: NDArray[np.int32]
+    """Patients by `names`: the index of each state, or `UNKNOWN`."""
+    measurements: Mapping[str, Floats]
+    """For each of `names` that has a scale: values in its unit, NaN where unknown or given as a state."""
+    rows: NDArray[np.int32]
+    """Each patient's row number, as a spreadsheet shows it."""
+    ids: tuple[str, ...]
+    unmatched: Mapping[str, str]
+    """The columns that were not read, each with the nearest name in the network, or "" if none is near."""
+
+    def __post_init__(self) -> None:
+        for array in (self.states, self.rows, *self.measurements.values()):
+            array.flags.writeable = False
+        for field in ("measurements", "unmatched"):
+            object.__setattr__(self, field, MappingProxyType(dict(getattr(self, field))))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Cases: {len(self):,} patients, {len(self.names):,} variables>"
+
+    def subset(self, indices: ArrayLike) -> Cases:
+        """Return the patients at these positions, or those that a mask picks."""
+        wanted = np.asarray(indices)
+        chosen = np.arange(len(self))[wanted if wanted.size else slice(0)]
+        return replace(
+            self,
+            states=self.states[chosen],
+            measurements={name: values[chosen] for name, values in self.measurements.items()},
+            rows=self.rows[chosen],
+            ids=tuple(self.ids[index] for index in chosen),
+        )
+
+    def findings(self, index: int) -> dict[str, str | float]:
+        """Return what is known of one patient: the measurement where there was one, else the state."""
+        found: dict[str, str | float] = {}
+        for name, state in zip(self.names, self.states[index].tolist(), strict=True):
+            if state != UNKNOWN:
+                value = float(self.measurements[name][index]) if name in self.measurements else math.nan
+                found[name] = self.network[name].states[state] if math.isnan(value) else value
+        return found

@@ -1,0 +1,108 @@
+"""What the text of one cell says about a variable."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Set
+
+from cpnbuild.cases.cases import UNKNOWN
+from cpnbuild.cases.formulas import unguarded
+from cpnbuild.cases.header import Column
+from cpnbuild.errors import CpnError
+from cpnbuild.network import observe
+from cpnbuild.network.findings import measurement
+from cpnbuild.network.network import fold
+
+MISSING = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "unknown", "missing")
+# Among states a dash may well mean "negative", so it is missing only among measurements.
+_DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+_LONGEST_NUMBER = 100
+
+_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_NUMBER = re.compile(
+    rf"""(?P<sign>[-+\N{{MINUS SIGN}}]?) (?=[.,]?\d)
+    (?P<whole> \d* | [1-9]\d{{0,2}} (?P<group>[.,{_SPACES}]) \d{{3}} (?:(?P=group)\d{{3}})* )
+    (?: (?!(?P=group)) (?P<mark>[.,]) (?P<fraction>\d+) )?
+    (?P<exponent>[eE][-+]?\d+)? \s* (?P<unit>(?:[^\W\d]|[%°/])\S*)?""",
+    re.VERBOSE,
+)
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?: [\d:.]+)?|\d\d?[-. ]+[a-z]{3}|[a-z]{3}[-.]\d\d|\d\d:\d\d:\d\d")
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+
+
+def _number(text: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(text.strip()) if len(text) <= _LONGEST_NUMBER else None
+
+
+def _could_be_thousands(number: re.Match[str]) -> bool:
+    whole = number["whole"]
+    return len(number["fraction"] or "") == 3 and 0 < len(whole) <= 3 and whole[0] != "0" and not number["exponent"]
+
+
+def decimal_marks(column: Column, texts: Iterable[str]) -> set[str]:
+    """Return the decimal marks that a column proves to be in use, as `38,5` does and `1,234` does not."""
+    marks = set()
+    for text in texts:
+        unproved = ("." in text and "." not in marks) or ("," in text and "," not in marks)
+        if unproved and text not in column.variable.states:
+            number = _number(text)
+            if number and number["mark"] and not _could_be_thousands(number):
+                marks.add(number["mark"])
+    return marks
+
+
+class CellReader:
+    """Reads the cells of one column, in which `marks` are the decimal marks known to be in use."""
+
+    def __init__(self, column: Column, marks: Set[str]) -> None:
+        self._variable, self._unit, self._marks = column.variable, column.unit, marks
+        self._states = set(map(fold, column.variable.states))
+        self._missing = {*MISSING, *(_DASHES if column.variable.scale else ())} - (self._states - {""})
+
+    def read(self, cell: str) -> tuple[int, float]:
+        """Return the state before any correction by traits, and the measurement or NaN."""
+        variable, text = self._variable, unguarded(cell)
+        text = text if text in variable.states else text.strip()
+        folded = fold(text)
+        if folded in self._missing:
+            return UNKNOWN, math.nan
+        number = _number(text)
+        if number and (folded not in self._states or (self._unit and not number["unit"])):
+            text = self._plain(number)
+        try:
+            value = measurement(variable, text) if variable.scale and text not in variable.states else None
+            if variable.scale and value is not None:
+                return variable.scale.state(value), value
+            return int(observe(variable, text)), math.nan
+        except CpnError as error:
+            raise CpnError(self._explained(text, error)) from None
+
+    def _plain(self, number: re.Match[str]) -> str:
+        """Return a number with a decimal point, no thousands separators, and the header's unit if it has none."""
+        sign, whole, group, mark, fraction, exponent, unit = number.groups("")
+        if mark and self._marks != {mark} and _could_be_thousands(number):
+            raise CpnError(
+                f"{self._variable.name} = {number[0]} is ambiguous, as '{mark}' may mark decimals or thousands; "
+                f"write {sign}{whole}{fraction} or {sign}{whole}{mark}{fraction}0"
+            )
+        sign = sign.replace("\N{MINUS SIGN}", "-")
+        digits = f"{sign}{whole.replace(group, '')}{'.' if mark else ''}{fraction}{exponent}"
+        return f"{digits} {unit or self._unit}".rstrip()
+
+    def _explained(self, text: str, error: CpnError) -> str:
+        variable = self._variable
+        if _FORMULA_ERROR.fullmatch(text):
+            return f"{variable.name} = {text} is a formula's error; repair the formula, or empty the cell if unknown"
+        if text.startswith("="):
+            return f"{variable.name} is a formula with no result; open the file in a spreadsheet and save it again"
+        if _DATE.fullmatch(text.lower()):
+            return (
+                f"{variable.name} = {text} looks like a date or time, which a spreadsheet makes of entries "
+                "such as 1-2 or 1.5; format the column as text and enter it again"
+            )
+        if not variable.scale and _number(text):
+            return f"{error}. A number is never the position of a state, so replace the codes with these names"
+        if fold(text) in (*_DASHES, "none"):
+            return f"{error}. Leave the cell empty if it is unknown"
+        return str(error)

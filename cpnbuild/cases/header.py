@@ -1,0 +1,129 @@
+"""Finding the header, and the variable that each column holds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from cpnbuild import units
+from cpnbuild.cases.formulas import unguarded
+from cpnbuild.cases.sheets import Row, Sheet, column_letters
+from cpnbuild.errors import CpnError, Problems, listing, suggestion
+from cpnbuild.network import Network, Variable
+from cpnbuild.network.network import fold
+
+MOST_TITLE_ROWS = 50
+
+_WITH_UNIT = re.compile(r"([^(\[]+)[(\[]([^()\[\]]+)[)\]]")
+_IDENTIFIER = re.compile(
+    r"id|mrn|(?:patient|case|subject|record|participant|pat|pt)[ ._-]?(?:id|no\.?|nr\.?|number|#)?"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A column that holds a variable."""
+
+    position: int
+    variable: Variable
+    unit: str = ""
+    """The unit of its bare numbers, if the header gives one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    sheet: Sheet
+    row: int
+    titles: Sequence[str]
+
+
+class Names:
+    """What a column's title means in a network."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._spellings = [name for variable in network.values() for name in (variable.name, *variable.synonyms)]
+        self._folded = set(map(fold, self._spellings))
+
+    def _name_and_unit(self, title: str) -> tuple[str, str] | None:
+        title = unguarded(title)
+        if fold(title) in self._folded:
+            return title, ""
+        match = _WITH_UNIT.fullmatch(title.strip())
+        return (match[1].strip(), match[2].strip()) if match and fold(match[1]) in self._folded else None
+
+    def count(self, titles: Sequence[str]) -> int:
+        return sum(self._name_and_unit(title) is not None for title in titles)
+
+    def column(self, position: int, title: str) -> Column | None:
+        """Return what a column holds, or None if its title matches nothing."""
+        named = self._name_and_unit(title)
+        if named is None:
+            return None
+        variable, unit = self._network.find(named[0]), named[1]
+        if unit and not (variable.scale or variable.unit):
+            return None  # `pain (day 2)` need not be `pain`.
+        try:
+            units.convert(1, unit or variable.unit, variable.unit)
+        except CpnError as error:
+            raise CpnError(f"{title}: {error}; correct the unit, or name the column {variable.name}") from None
+        return Column(position, variable, unit)
+
+    def nearest(self, title: str) -> str:
+        named = self._name_and_unit(title)
+        near = re.fullmatch(r"; did you mean (.*)\?", suggestion(named[0] if named else title, self._spellings), re.S)
+        return near[1] if near else ""
+
+    def none_match(self, path: Path, titles: Sequence[str]) -> CpnError:
+        # The titles are not quoted unless they are near a name: with no header, they are a patient's record.
+        near = [f"{name} for {title.strip()}" for title in titles[:100] if (name := self.nearest(title))]
+        hint = f"did you mean {listing(near)}?" if near else f"it needs a header with {listing(self._network, 'or', 6)}"
+        return CpnError(f"{path}: no column is named after a variable of {self._network.name}; {hint}")
+
+
+def find_header(path: Path, sheets: Sequence[Sheet], names: Names) -> Header:
+    """Return the first row that names a variable, in the one sheet or under the delimiter that has such a row."""
+    headers, widest, errors = [], list[str](), []
+    for sheet in sheets:
+        top: list[Row] = []
+        try:
+            top.extend(islice(sheet.rows(), MOST_TITLE_ROWS + 1))
+        except CpnError as error:  # Quotes look wrong under the wrong delimiter. Under the right one it comes again.
+            errors.append(error)
+        widest = max([widest, *(cells for _, cells in top)], key=len)
+        naming = [row for row in top if names.count(row[1])]
+        # A name that stands alone above a wider header is a title.
+        naming = [row for row in naming if sum(bool(cell.strip()) for cell in row[1]) > 1] or naming
+        if naming:
+            headers.append(Header(sheet, *naming[0]))
+    if not headers:
+        if errors:
+            raise errors[0]
+        raise names.none_match(path, widest) if widest else CpnError(f"{path} is empty; it needs a header and patients")
+    if len(headers) > 1 and headers[0].sheet.title:
+        titles = listing(header.sheet.title for header in headers)
+        raise CpnError(f"{path}: the sheets {titles} could each hold the patients; hide or remove all but one")
+    return max(headers, key=lambda header: (names.count(header.titles), len(header.titles)))
+
+
+def match_columns(header: Header, names: Names, problems: Problems) -> tuple[list[Column], int | None, list[int]]:
+    """Return the columns of variables, the position of the patients' identifiers, and the positions left over."""
+    columns: dict[str, Column] = {}
+    left = []
+    for position, title in enumerate(header.titles):
+        try:
+            column = names.column(position, title)
+            if column is None:
+                left.append(position)
+            elif (first := columns.setdefault(column.variable.name, column)) is not column:
+                raise CpnError(
+                    f"{first.variable.name} already has column {column_letters(first.position)}; "
+                    "remove or rename one of the two"
+                )
+        except CpnError as error:
+            problems.absorb(CpnError([header.sheet.problem(str(error), header.row, position)]))
+    identifier = next((position for position in left if _IDENTIFIER.fullmatch(fold(header.titles[position]))), None)
+    return list(columns.values()), identifier, [position for position in left if position != identifier]

@@ -1,0 +1,222 @@
+"""Reading a case file. Each distinct text of a column is read once, so the cost of a row is a few look-ups."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count, islice, pairwise, takewhile
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cpnbuild.cases.cases import UNKNOWN, Cases
+from cpnbuild.cases.cells import CellReader, decimal_marks
+from cpnbuild.cases.formulas import unguarded
+from cpnbuild.cases.header import Column, Header, Names, find_header, match_columns
+from cpnbuild.cases.sheets import Row, column_letters, read_sheets
+from cpnbuild.errors import CpnError, Problems
+from cpnbuild.network import Network, read_findings
+from cpnbuild.tables import Floats
+
+_ROWS_AT_ONCE = 256
+_MOST_PROBLEMS_OF_A_KIND = 5
+
+
+class _Texts:
+    """The cells of one column: each distinct text, and which of them each patient has."""
+
+    def __init__(self) -> None:
+        self.distinct: dict[str, int] = defaultdict(count().__next__)
+        self._parts: list[NDArray[np.int32]] = []
+
+    def extend(self, cells: Sequence[str]) -> None:
+        self._parts.append(np.fromiter(map(self.distinct.__getitem__, cells), np.int32, len(cells)))
+
+    def codes(self) -> NDArray[np.int32]:
+        return np.concatenate([np.empty(0, np.int32), *self._parts])
+
+
+class _Mistakes(Problems):
+    """Problems in one sheet. A mistake made all down a column must not crowd out the others."""
+
+    def __init__(self, header: Header) -> None:
+        super().__init__()
+        self._sheet = header.sheet
+        self._counts: dict[int | None, int] = defaultdict(int)
+
+    def at(self, message: str, row: int, column: int | None = None) -> bool:
+        """Note a mistake in a row or a cell. Return whether there is room for more of its kind."""
+        self._counts[column] += 1
+        room = _MOST_PROBLEMS_OF_A_KIND - self._counts[column]
+        if room >= 0:
+            problem = self._sheet.problem(message if room else f"{message} (there may be more below)", row, column)
+            self.add(problem.message, problem.location, problem.context)
+        return room > 0
+
+
+def read_cases(path: Path, network: Network) -> Cases:
+    """Read the patients of a CSV or xlsx file. Every row that is not empty becomes a patient or an error."""
+    names = Names(network)
+    header = find_header(path, read_sheets(path), names)
+    mistakes = _Mistakes(header)
+    columns, identifier, left = match_columns(header, names, mistakes)
+    if not columns:
+        mistakes.check()
+        raise names.none_match(path, header.titles)
+    unnamed = [position for position in left if not header.titles[position].strip()]
+    kept = [*(column.position for column in columns), *unnamed, *([] if identifier is None else [identifier])]
+    rows, texts = _gather(_patient_rows(header, mistakes), kept)
+    readers = _cell_readers(header, columns, texts)
+    _check_above_header(header, columns, readers, mistakes)
+
+    states = np.empty((len(rows), len(columns)), np.int32)
+    measurements = {}
+    for index, (column, reader) in enumerate(zip(columns, readers, strict=True)):
+        states[:, index], values = _read_column(column, reader, texts[column.position], rows, mistakes)
+        if column.variable.scale:
+            measurements[column.variable.name] = values
+    unmatched = {title: names.nearest(title) for position in left if (title := header.titles[position].strip())}
+    for position in unnamed:
+        if any(map(str.strip, texts[position].distinct)):
+            unmatched[f"unnamed column {column_letters(position)}"] = ""
+    ids = tuple(map(str, rows.tolist())) if identifier is None else _identifiers(texts[identifier], rows)
+    variables = tuple(column.variable.name for column in columns)
+    cases = _corrected(Cases(network, variables, states, measurements, rows, ids, unmatched), columns, mistakes)
+    mistakes.check()
+    if not len(cases):
+        raise CpnError(f"{path} has a header but no patients; give each patient a row below it")
+    return cases
+
+
+def _patient_rows(header: Header, mistakes: _Mistakes) -> Iterator[Row]:
+    """Yield the rows below the header, each as wide as it. Cells that may have slipped sideways are a mistake."""
+    width, delimiter = len(header.titles), header.sheet.delimiter
+    named = max(position for position, title in enumerate(header.titles, 1) if title.strip())
+    try:
+        for number, cells in header.sheet.rows():
+            if number <= header.row:
+                continue
+            if delimiter and "\n" in "".join(cells) and _swallows_rows(cells, delimiter):
+                mistakes.at('a quote (") opens here and takes in the rows below; remove or close it', number)
+            elif len(cells) == width:
+                yield number, cells
+            elif width == 1:  # With one column, nothing shows what the delimiter is: 38,5 is one cell.
+                yield number, [delimiter.join(cells).rstrip(delimiter)]
+            elif len(cells) < named:
+                mistakes.at(
+                    f"it has {len(cells)} of the header's {named} cells, so some may be in the wrong column; "
+                    f"keep the {delimiter!r} of each empty cell, or remove the row if it is not a patient",
+                    number,
+                )
+            elif len(cells) > width and (any(map(str.strip, cells[width:])) or _splits_number(cells, delimiter)):
+                mistakes.at(
+                    f"it has {len(cells)} cells but the header has {width}; "
+                    f"put quotes around any number or text that has {delimiter!r} in it",
+                    number,
+                )
+            else:
+                yield number, (cells + [""] * width)[:width]
+    except CpnError as error:
+        if not len(mistakes):
+            raise
+        mistakes.absorb(error)
+        mistakes.check()
+
+
+def _splits_number(cells: Sequence[str], delimiter: str) -> bool:
+    return delimiter == "," and any(
+        left.lstrip("+-").isdigit() and right[:1].isdigit() for left, right in pairwise(cells)
+    )
+
+
+def _swallows_rows(cells: Sequence[str], delimiter: str) -> bool:
+    """Say whether a row with line breaks in it would be several whole rows without its quotes."""
+    lines = [line for line in delimiter.join(cells).split("\n") if line.strip()]
+    return len(lines) > 1 and all(line.count(delimiter) == len(cells) - 1 > 0 for line in lines)
+
+
+def _gather(rows: Iterator[Row], positions: Sequence[int]) -> tuple[NDArray[np.int32], dict[int, _Texts]]:
+    numbers: list[int] = []
+    texts = {position: _Texts() for position in positions}
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        numbers += [number for number, _ in batch]
+        by_column = list(zip(*(cells for _, cells in batch), strict=True))
+        for position, column in texts.items():
+            column.extend(by_column[position])
+    return np.array(numbers, np.int32), texts
+
+
+def _cell_readers(header: Header, columns: Sequence[Column], texts: dict[int, _Texts]) -> list[CellReader]:
+    """Give each column the decimal mark that it proves, or else that the kind of file or the other columns do."""
+    proved = [decimal_marks(column, texts[column.position].distinct) for column in columns]
+    usual = {"."} if header.sheet.delimiter in (",", "") else set().union(*proved)
+    return [CellReader(column, marks or usual) for column, marks in zip(columns, proved, strict=True)]
+
+
+def _check_above_header(
+    header: Header, columns: Sequence[Column], readers: Sequence[CellReader], mistakes: _Mistakes
+) -> None:
+    """Refuse a title row that reads as a patient, as happens when a sheet is sorted with its header."""
+    for number, cells in takewhile(lambda row: row[0] < header.row, header.sheet.rows()):
+        known = 0
+        for column, reader in zip(columns, readers, strict=True):
+            with suppress(CpnError, IndexError):
+                known += reader.read(cells[column.position])[0] != UNKNOWN
+        if known > sum(bool(cells[column.position].strip()) for column in columns if column.position < len(cells)) / 2:
+            mistakes.at(f"it looks like a patient, but the header is in row {header.row}; move or remove it", number)
+
+
+def _read_column(
+    column: Column, reader: CellReader, texts: _Texts, rows: NDArray[np.int32], mistakes: _Mistakes
+) -> tuple[NDArray[np.int32], Floats]:
+    codes = texts.codes()
+    states = np.full(len(texts.distinct), UNKNOWN, np.int32)
+    values = np.full(len(texts.distinct), math.nan)
+    for text, code in texts.distinct.items():
+        try:
+            states[code], values[code] = reader.read(text)
+        except CpnError as error:
+            first, *others = rows[codes == code].tolist()
+            again = (
+                f" (also in row {others[0]}{f' and {len(others) - 1:,} more' * (len(others) > 1)})" if others else ""
+            )
+            if not mistakes.at(f"{error}{again}", first, column.position):
+                break
+    return states[codes], values[codes]
+
+
+def _identifiers(texts: _Texts, rows: NDArray[np.int32]) -> tuple[str, ...]:
+    distinct = [unguarded(text).strip() for text in texts.distinct]
+    return tuple(distinct[code] or f"row {row}" for code, row in zip(texts.codes().tolist(), rows, strict=True))
+
+
+def _corrected(cases: Cases, columns: Sequence[Column], mistakes: _Mistakes) -> Cases:
+    """Bin again the measurements whose norm moves with a trait: `read_findings`, for a whole column at once."""
+    states = cases.states.copy()
+    for index, column in enumerate(columns):
+        name, scale = column.variable.name, column.variable.scale
+        corrections = [each for each in scale.corrections if each.trait in cases.names] if scale else []
+        if not (scale and corrections):
+            continue
+        factors = np.ones(len(cases))
+        for each in corrections:
+            known = cases.states[:, cases.names.index(each.trait)] != UNKNOWN
+            factors += np.where(known, each.slope * (cases.measurements.get(each.trait, math.nan) - each.reference), 0)
+        usual = factors > 0
+        measured = usual & ~np.isnan(cases.measurements[name])
+        intervals = np.searchsorted(scale.cuts, cases.measurements[name][measured] / factors[measured], side="right")
+        states[measured, index] = np.take(scale.order, intervals) if scale.order else intervals
+        # A trait given as a state, or a norm of 0 or less, is for `read_findings` to settle or refuse.
+        wanted = {name, *(each.trait for each in corrections)}
+        for patient in np.flatnonzero(~usual & (states[:, index] != UNKNOWN)).tolist():
+            findings = {key: finding for key, finding in cases.findings(patient).items() if key in wanted}
+            try:
+                states[patient, index] = read_findings(cases.network, findings)[name]
+            except CpnError as error:
+                if not mistakes.at(str(error), int(cases.rows[patient]), column.position):
+                    break
+    return replace(cases, states=states)

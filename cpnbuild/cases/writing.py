@@ -1,0 +1,76 @@
+"""Writing CSV files that are safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+from cpnbuild.cases.cells import MISSING
+from cpnbuild.cases.formulas import guarded
+from cpnbuild.cases.sheets import OTHER_SPREADSHEETS, WORKBOOKS
+from cpnbuild.errors import CpnError, Problems
+from cpnbuild.files import write_text
+from cpnbuild.network import Network, Variable, observe
+from cpnbuild.network.findings import measurement
+from cpnbuild.network.network import fold
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Replace a file atomically with a table. Numbers keep every digit, and None and NaN are left empty."""
+    if path.suffix.lower() in (*WORKBOOKS, *OTHER_SPREADSHEETS):
+        raise CpnError(f"cannot write {path}: tables are written as CSV, so end the name in .csv")
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in chain([header], rows))
+    write_text(path, text.getvalue())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, numbers.Real):
+        if isinstance(value, numbers.Integral):
+            return str(value)
+        if math.isfinite(value):
+            return repr(float(value))
+        if math.isnan(value):
+            return ""
+    # The csv module would not quote a lone carriage return, which then ends the row.
+    return "" if value is None else guarded(str(value).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def write_cases(path: Path, network: Network, patients: Iterable[Mapping[str, str | float]]) -> None:
+    """Write patients so that `read_cases` gives them back. Each variable that any of them has gets a column."""
+    problems = Problems()
+    entry = lru_cache(maxsize=2**16, typed=True)(_entry)
+    records = []
+    for number, patient in enumerate(patients, 1):
+        record: dict[str, str | float] = {}
+        for name, finding in patient.items():
+            try:
+                variable = network[name]
+                if variable.name in record:
+                    raise CpnError(f"{variable.name} is given twice")
+                record[variable.name] = entry(variable, finding)
+            except CpnError as error:
+                problems.absorb(error, context=f"in patient {number}")
+        records.append(record)
+    problems.check()
+    used = set().union(*records)
+    names = [name for name in network if name in used or not used]
+    # A row of empty cells would be passed over, so a patient with no findings gets a code for missing.
+    states = set(map(fold, network[names[0]].states))
+    blank = {names[0]: next(code for code in MISSING if code and code not in states)}
+    write_csv(path, names, (map((record or blank).get, names) for record in records))
+
+
+def _entry(variable: Variable, finding: str | float) -> str | float:
+    """Return a finding as its state's own name, or as a number in the variable's unit."""
+    state = variable.states[int(observe(variable, finding))]
+    value = measurement(variable, finding) if variable.scale and finding != state else None
+    if value is None:
+        return state
+    return f"{value:.17e}" if repr(value) in variable.states else value
