@@ -86,6 +86,7 @@ _KINDS = {
     "states": _list_of(_STATE, "a list of identifier:state"),
     "label": _TEXT,
     "description": _TEXT,
+    "state_labels": _NAMES,
     "synonyms": _NAMES,
     "unit": _TEXT,
     "values": _list_of(_Kind(_NUMBER.write, float, ""), _NUMBERS.expected),
@@ -97,6 +98,7 @@ _KINDS = {
     "finding_group": _TEXT,
     "finding_repeat_cost": _AMOUNT,
     "scale_cuts": _NUMBERS,
+    "scale_order": _list_of(_Kind(str, int, ""), "state indices with commas between them"),
     "scale_lowest": _BOUND,
     "scale_highest": _BOUND,
     "scale_norm": _Kind(_NUMBERS.write, _read_norm, "a mean and an SD with a comma between them"),
@@ -110,9 +112,9 @@ def write_properties(variable: Variable, identifier: str, states: Sequence[str])
     """Return all that a file must add to a variable's identifiers and table to give the variable back."""
     fields: dict[str, Any] = {} if identifier == variable.name else {"name": variable.name}
     # Values and cut points go by position, so the states are listed with them and a later reordering is noticed.
-    if tuple(states) != variable.states or variable.values or variable.scale:
+    if tuple(states) != variable.states or variable.values or variable.scale or variable.state_labels:
         fields["states"] = zip(states, variable.states, strict=True)
-    for key in ("label", "description", "synonyms", "unit", "values"):
+    for key in ("label", "description", "state_labels", "synonyms", "unit", "values"):
         if value := getattr(variable, key):
             fields[key] = value
     for part in filter(None, (variable.role, variable.scale)):

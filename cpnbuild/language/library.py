@@ -13,7 +13,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from cpnbuild import units
 from cpnbuild.errors import CpnError, Location, Problems, suggestion
@@ -74,13 +74,19 @@ class _Line:
         return tuple(map(_unquoted, words[:bar])), words[bar + 1 :]
 
     def numbers(self, words: list[str], first: int) -> tuple[float, ...]:
-        numbers = []
-        for index, word in enumerate(words, first):
-            digits = word.removesuffix("%").rstrip()
-            if word != "inf" and (not _NUMBER.fullmatch(digits) or math.isinf(float(digits))):
-                raise CpnError(f"{word} is not a number; write it as in 0.08 or 8%", self.place(index))
-            numbers.append(units.convert(float(digits), "%", "") if word[-1] == "%" else float(digits))
-        return tuple(numbers)
+        numbers = tuple(map(_number, words))
+        if math.nan in numbers:  # found by identity
+            index = numbers.index(math.nan)
+            raise CpnError(f"{words[index]} is not a number; write it as in 0.08 or 8%", self.place(first + index))
+        return numbers
+
+
+@lru_cache(maxsize=4096)  # half of a typical table is 0
+def _number(word: str) -> float:
+    digits = word.removesuffix("%").rstrip()
+    if word != "inf" and (not _NUMBER.fullmatch(digits) or math.isinf(float(digits))):
+        return math.nan
+    return units.convert(float(digits), "%", "") if word[-1] == "%" else float(digits)
 
 
 def _unquoted(word: str) -> str:

@@ -81,15 +81,14 @@ class Study:
         used: list[str] = []
         for name, pair in self.nerve.joins.items():
             for member in pair:
-                with self.net.reporting(self.nerve.where("joins", name)):
-                    if member not in names[1:]:
-                        raise CpnError(
-                            f"no cause or join named {member} is on {self.nerve.name}{suggestion(member, names[1:])}"
-                        )
-                    if member in used:
-                        raise CpnError(f"{member} is in two joins")
-                    used.append(member)
-        made = {cause.code for cause in self.causes} | (set(used) - set(names))
+                place = self.nerve.where("joins", name)
+                if member not in names[1:]:
+                    hint = suggestion(member, names[1:])
+                    raise CpnError(f"no cause or join named {member} is on {self.nerve.name}{hint}", place)
+                if member in used:
+                    raise CpnError(f"{member} is in two joins", place)
+                used.append(member)
+        made = {cause.code for cause in self.causes}
         for _ in self.nerve.joins:
             made |= {name for name, pair in self.nerve.joins.items() if made.issuperset(pair)}
         if circular := [name for name in self.nerve.joins if name not in made]:
