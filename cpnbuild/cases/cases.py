@@ -16,6 +16,18 @@ from cpnbuild.tables import Floats
 UNKNOWN = -1
 
 
+@dataclass(frozen=True, slots=True)
+class Unmatched:
+    """A column that names no variable, with the nearest name if one is near."""
+
+    column: str
+    nearest: str = ""
+
+    def __str__(self) -> str:
+        hint = f"; did you mean {self.nearest}?" if self.nearest else ""
+        return f"the column {self.column} matches no variable and is not read{hint}"
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Cases:
     """The patients of a case file, in the terms of one network."""
@@ -30,14 +42,13 @@ class Cases:
     rows: NDArray[np.int32]
     """Each patient's row number, as a spreadsheet shows it."""
     ids: tuple[str, ...]
-    unmatched: Mapping[str, str]
-    """The columns that were not read, each with the nearest name in the network, or "" if none is near."""
+    unmatched: tuple[Unmatched, ...]
 
     def __post_init__(self) -> None:
-        for array in (self.states, self.rows, *self.measurements.values()):
+        arrays: list[NDArray[np.generic]] = [self.states, self.rows, *self.measurements.values()]
+        for array in arrays:
             array.flags.writeable = False
-        for field in ("measurements", "unmatched"):
-            object.__setattr__(self, field, MappingProxyType(dict(getattr(self, field))))
+        object.__setattr__(self, "measurements", MappingProxyType(dict(self.measurements)))
 
     def __len__(self) -> int:
         return len(self.rows)

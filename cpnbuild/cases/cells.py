@@ -17,13 +17,12 @@ from cpnbuild.network.network import fold
 MISSING = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "unknown", "missing")
 # Among states a dash may well mean "negative", so it is missing only among measurements.
 _DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
-_LONGEST_NUMBER = 100
 
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBER = re.compile(
     rf"""(?P<sign>[-+\N{{MINUS SIGN}}]?) (?=[.,]?\d)
     (?P<whole> \d* | [1-9]\d{{0,2}} (?P<group>[.,{_SPACES}]) \d{{3}} (?:(?P=group)\d{{3}})* )
-    (?: (?!(?P=group)) (?P<mark>[.,]) (?P<fraction>\d+) )?
+    (?: (?!(?P=group)) (?P<mark>[.,]) (?P<fraction>\d*) )?
     (?P<exponent>[eE][-+]?\d+)? \s* (?P<unit>(?:[^\W\d]|[%°/])\S*)?""",
     re.VERBOSE,
 )
@@ -32,7 +31,7 @@ _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
 def _number(text: str) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(text.strip()) if len(text) <= _LONGEST_NUMBER else None
+    return _NUMBER.fullmatch(text.strip())
 
 
 def _could_be_thousands(number: re.Match[str]) -> bool:
@@ -49,6 +48,8 @@ def decimal_marks(column: Column, texts: Iterable[str]) -> set[str]:
             number = _number(text)
             if number and number["mark"] and not _could_be_thousands(number):
                 marks.add(number["mark"])
+            elif number and number["group"] in (".", ","):
+                marks.add("," if number["group"] == "." else ".")
     return marks
 
 

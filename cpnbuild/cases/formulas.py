@@ -7,8 +7,9 @@ import re
 # A spreadsheet set to semicolons or tabs starts a new cell in the middle of ours, whatever our quotes say.
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"
 _FORMULA = r"""(?=['" ]*[-=+@])"""
-_UNGUARDED = re.compile(_CELL_START + _FORMULA)
-_GUARD = re.compile(_CELL_START + "'" + _FORMULA)
+_SPACE = r"(?='*\s)"  # An apostrophe also keeps a leading space from being trimmed.
+_UNGUARDED = re.compile(f"{_CELL_START}{_FORMULA}|^{_SPACE}")
+_GUARD = re.compile(f"{_CELL_START}'{_FORMULA}|^'{_SPACE}")
 _SIGNED_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 

@@ -13,17 +13,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cpnbuild.cases.cases import UNKNOWN, Cases
+from cpnbuild.cases.cases import UNKNOWN, Cases, Unmatched
 from cpnbuild.cases.cells import CellReader, decimal_marks
 from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.header import Column, Header, Names, find_header, match_columns
-from cpnbuild.cases.sheets import Row, column_letters, read_sheets
+from cpnbuild.cases.sheets import MOST_CELLS, Row, check_size, column_letters, read_sheets
 from cpnbuild.errors import CpnError, Problems
 from cpnbuild.network import Network, read_findings
 from cpnbuild.tables import Floats
 
 _ROWS_AT_ONCE = 256
 _MOST_PROBLEMS_OF_A_KIND = 5
+_SUMMARIES = ("total", "totals", "grand total", "sum", "count", "mean", "average", "median", "sd", "min", "max")
 
 
 class _Texts:
@@ -68,10 +69,12 @@ def read_cases(path: Path, network: Network) -> Cases:
         mistakes.check()
         raise names.none_match(path, header.titles)
     unnamed = [position for position in left if not header.titles[position].strip()]
-    kept = [*(column.position for column in columns), *unnamed, *([] if identifier is None else [identifier])]
+    kept = [0, *(column.position for column in columns), *unnamed, *([] if identifier is None else [identifier])]
     rows, texts = _gather(_patient_rows(header, mistakes), kept)
     readers = _cell_readers(header, columns, texts)
     _check_above_header(header, columns, readers, mistakes)
+    if columns[0].position > 0:
+        _check_last_row(texts[0], rows, mistakes)
 
     states = np.empty((len(rows), len(columns)), np.int32)
     measurements = {}
@@ -79,10 +82,11 @@ def read_cases(path: Path, network: Network) -> Cases:
         states[:, index], values = _read_column(column, reader, texts[column.position], rows, mistakes)
         if column.variable.scale:
             measurements[column.variable.name] = values
-    unmatched = {title: names.nearest(title) for position in left if (title := header.titles[position].strip())}
-    for position in unnamed:
-        if any(map(str.strip, texts[position].distinct)):
-            unmatched[f"unnamed column {column_letters(position)}"] = ""
+    unmatched = tuple(
+        Unmatched(title, names.nearest(title)) if title else Unmatched(f"{column_letters(position)} (no name)")
+        for position in left
+        if (title := header.titles[position].strip()) or any(map(str.strip, texts[position].distinct))
+    )
     ids = tuple(map(str, rows.tolist())) if identifier is None else _identifiers(texts[identifier], rows)
     variables = tuple(column.variable.name for column in columns)
     cases = _corrected(Cases(network, variables, states, measurements, rows, ids, unmatched), columns, mistakes)
@@ -119,6 +123,7 @@ def _patient_rows(header: Header, mistakes: _Mistakes) -> Iterator[Row]:
                     number,
                 )
             else:
+                check_size(header.sheet.path, number * width, MOST_CELLS, "cells")
                 yield number, (cells + [""] * width)[:width]
     except CpnError as error:
         if not len(mistakes):
@@ -151,9 +156,11 @@ def _gather(rows: Iterator[Row], positions: Sequence[int]) -> tuple[NDArray[np.i
 
 
 def _cell_readers(header: Header, columns: Sequence[Column], texts: dict[int, _Texts]) -> list[CellReader]:
-    """Give each column the decimal mark that it proves, or else that the kind of file or the other columns do."""
+    """Give each column the decimal mark that it proves, or else that the other columns or the kind of file do."""
     proved = [decimal_marks(column, texts[column.position].distinct) for column in columns]
-    usual = {"."} if header.sheet.delimiter in (",", "") else set().union(*proved)
+    if not header.sheet.delimiter:  # A workbook's numbers have points; only a column typed as text can differ.
+        proved = [marks if marks == {","} else {"."} for marks in proved]
+    usual = set().union(*proved) or ({"."} if header.sheet.delimiter == "," else set())
     return [CellReader(column, marks or usual) for column, marks in zip(columns, proved, strict=True)]
 
 
@@ -168,6 +175,15 @@ def _check_above_header(
                 known += reader.read(cells[column.position])[0] != UNKNOWN
         if known > sum(bool(cells[column.position].strip()) for column in columns if column.position < len(cells)) / 2:
             mistakes.at(f"it looks like a patient, but the header is in row {header.row}; move or remove it", number)
+
+
+def _check_last_row(labels: _Texts, rows: NDArray[np.int32], mistakes: _Mistakes) -> None:
+    """Refuse a closing row of totals or means, whose numbers could pass for a patient's."""
+    codes = labels.codes()
+    if len(codes) and np.count_nonzero(codes == codes[-1]) == 1:
+        label = list(labels.distinct)[codes[-1]].strip(" :")
+        if label.casefold() in _SUMMARIES:
+            mistakes.at(f"{label} looks like a summary, not a patient; remove the row", int(rows[-1]))
 
 
 def _read_column(

@@ -71,12 +71,12 @@ def read_sheets(path: Path) -> list[Sheet]:
         raise CpnError(f"{path} is not a text file; save it as CSV or, if it is a workbook, end its name in .xlsx")
     declared = _DECLARED_DELIMITER.match(text)
     delimiters, start = (declared[1], declared.end()) if declared else (_DELIMITERS, 0)
-    _check_size(path, text.count("\n"), MOST_ROWS, "rows")
-    _check_size(path, max(map(text.count, delimiters)), MOST_CELLS, "cells")
+    check_size(path, text.count("\n"), MOST_ROWS, "rows")
+    check_size(path, max(map(text.count, delimiters)), MOST_CELLS, "cells")
     return [Sheet(path, partial(_text_rows, path, text, start, delimiter), delimiter) for delimiter in delimiters]
 
 
-def _check_size(path: Path, count: int, limit: int, what: str) -> None:
+def check_size(path: Path, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise TooLarge(f"{path} has more than the limit of {limit:,} {what} for this kind of file")
 
@@ -86,7 +86,7 @@ def _text_rows(path: Path, text: str, start: int, delimiter: str) -> Iterator[Ro
         for match in _LINE.finditer(text, start):
             line = match[0]
             if len(line) >= MOST_COLUMNS:
-                _check_size(path, line.count(delimiter) + 1, MOST_COLUMNS, "columns")
+                check_size(path, line.count(delimiter) + 1, MOST_COLUMNS, "columns")
             yield line
 
     number = 0
@@ -133,7 +133,7 @@ def _workbook_sheets(path: Path) -> list[Sheet]:
     sheets = []
     for title, table in tables.items():
         width = max(map(len, table.values()))
-        _check_size(path, width * len(table), MOST_WORKBOOK_CELLS, "cells")
+        check_size(path, width * len(table), MOST_WORKBOOK_CELLS, "cells")
         rows = [(number, row + [""] * (width - len(row))) for number, row in table.items() if any(map(str.strip, row))]
         sheets.append(Sheet(path, rows.__iter__, title=title))
     return sheets
@@ -150,8 +150,8 @@ def _workbook_rows(path: Path, content: io.BytesIO, results: bool) -> Iterator[t
                 sheet.reset_dimensions()  # Some programs declare too few rows, and the rest would be dropped.
                 for number, cells in enumerate(sheet.iter_rows() if sheet.sheet_state == "visible" else (), 1):
                     count += len(cells) or 1
-                    _check_size(path, number, MOST_ROWS, "rows")
-                    _check_size(path, count, MOST_WORKBOOK_CELLS, "cells")
+                    check_size(path, number, MOST_ROWS, "rows")
+                    check_size(path, count, MOST_WORKBOOK_CELLS, "cells")
                     if cells:
                         yield sheet.title, number, cells
 
