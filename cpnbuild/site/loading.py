@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from cpnbuild import formats
@@ -56,4 +57,10 @@ def load(path: str | os.PathLike[str], features: Iterable[Plugin] = ()) -> Netwo
 
 def build(features: Iterable[Feature], name: str = "network") -> Network:
     """Return the network of some features made in Python, with the bundled Probability Library."""
-    return link(features, read_library([], Problems()), name)
+    return link(features, _bundled_library(), name)
+
+
+@cache
+def _bundled_library() -> Library:
+    """Indexing it takes longer than building a small network, which a cohort may do for each patient."""
+    return read_library([], Problems())

@@ -1,5 +1,6 @@
 """The Feature Library. It uses only cpnbuild's public names, and is loaded like any other plugin."""
 
+from cpnbuild_features.benchmark import ExponentialBenchmark
 from cpnbuild_features.diseases import Disease, ExclusiveGroup
 from cpnbuild_features.network_file import NetworkFile, Override, Target, Test
 from cpnbuild_features.neuro import (
@@ -25,6 +26,7 @@ __all__ = [
     "DiffuseNeuropathy",
     "Disease",
     "ExclusiveGroup",
+    "ExponentialBenchmark",
     "Findings",
     "InteractionFactor",
     "LocalNerveLesion",
