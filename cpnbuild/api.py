@@ -6,6 +6,7 @@ from cpnbuild.builder import (
     Builder,
     Cause,
     Conditional,
+    Coupled,
     Distribution,
     Exactly,
     Explicit,
@@ -30,24 +31,45 @@ from cpnbuild.builder import (
     Unit,
     When,
 )
-from cpnbuild.diagnosis import Diagnosis, Strategy, WorkUp, diagnose, sample_patient, simulate
+from cpnbuild.cases import Cases, read_cases, write_cases
+from cpnbuild.diagnosis import (
+    Cohort,
+    Diagnosis,
+    Estimate,
+    Outcome,
+    Strategy,
+    Summary,
+    WorkUp,
+    critical_start,
+    diagnose,
+    estimate,
+    measure,
+    sample_cases,
+    sample_patient,
+    simulate,
+)
 from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
 from cpnbuild.formats import read_network
 from cpnbuild.inference import Engine, Posterior, plan
 from cpnbuild.network import Correction, DiseaseRole, FindingRole, Network, Scale, Variable
+from cpnbuild.parallel import in_parallel
 from cpnbuild.site import Site, build, bundled_sites, load, read_site
 
 __all__ = [
     "Attributes",
     "Builder",
+    "Cases",
     "Cause",
+    "Cohort",
     "Conditional",
     "Correction",
+    "Coupled",
     "CpnError",
     "Diagnosis",
     "DiseaseRole",
     "Distribution",
     "Engine",
+    "Estimate",
     "Exactly",
     "Explicit",
     "Feature",
@@ -64,6 +86,7 @@ __all__ = [
     "Noisy",
     "NonNegative",
     "Norm",
+    "Outcome",
     "Positive",
     "Posterior",
     "Prior",
@@ -74,6 +97,7 @@ __all__ = [
     "Shares",
     "Site",
     "Strategy",
+    "Summary",
     "TableName",
     "Term",
     "TooLarge",
@@ -83,17 +107,24 @@ __all__ = [
     "WorkUp",
     "build",
     "bundled_sites",
+    "critical_start",
     "diagnose",
+    "estimate",
+    "in_parallel",
     "listing",
     "load",
+    "measure",
     "placing",
     "plan",
+    "read_cases",
     "read_network",
     "read_site",
+    "sample_cases",
     "sample_patient",
     "simulate",
     "state_spaces",
     "suggestion",
     "tables",
     "units",
+    "write_cases",
 ]

@@ -50,6 +50,10 @@ class Cases:
             array.flags.writeable = False
         object.__setattr__(self, "measurements", MappingProxyType(dict(self.measurements)))
 
+    def __reduce__(self) -> tuple[type[Cases], tuple[object, ...]]:
+        fields = self.network, self.names, self.states, dict(self.measurements), self.rows, self.ids, self.unmatched
+        return Cases, fields
+
     def __len__(self) -> int:
         return len(self.rows)
 

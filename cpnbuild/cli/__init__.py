@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cpnbuild.cli import patients, sites
+from cpnbuild.cli import cohorts, patients, sites
 from cpnbuild.errors import CpnError, printable
 
 app = typer.Typer(
@@ -15,7 +15,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (sites.init, sites.build, patients.diagnose, patients.simulate, sites.features, sites.sites):
+for command in (
+    sites.init,
+    sites.build,
+    patients.diagnose,
+    patients.simulate,
+    cohorts.cohort,
+    cohorts.sample,
+    sites.features,
+    sites.sites,
+):
     app.command()(command)
 
 

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from cpnbuild.inference import Engine
     from cpnbuild.network import Network
 
+_Item = TypeVar("_Item")
 Model = Annotated[str, Argument(help="A site file, a bundled site's name, or a network file.", metavar="MODEL")]
 Plugins = Annotated[list[Path] | None, Option("--features", help="A Python file of more features.", metavar="FILE.py")]
 FindingOptions = Annotated[
@@ -24,6 +26,18 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Memory = Annotated[int, Option(min=1, help="The memory budget for inference, in MB.", metavar="MB")]
 LambdaC = Annotated[float, Option(min=0, help="How much a unit of cost counts against a test.", metavar="X")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same results.", metavar="N")]
+Method = Annotated[str, Option(help="Inference: auto, junction-tree, hypotheses or metropolis.", metavar="NAME")]
+Process = Annotated[
+    str,
+    Option(help="diags-1: real results. diags-2: a projection. mixed: step by step, then a batch.", metavar="NAME"),
+]
+LambdaP = Annotated[float, Option(min=0, help="The weight of polarisation in greedy and search.", metavar="X")]
+Steps = Annotated[int, Option(min=0, help="Stop after this many tests.", metavar="N")]
+Threshold = Annotated[float | None, Option(help="Stop once a disease is this probable.", metavar="P")]
+Budget = Annotated[float | None, Option(min=0, help="Spend no more than this.", metavar="X")]
+Batch = Annotated[int, Option(min=0, help="How many of the steps the mixed process orders at once.", metavar="K")]
+Workers = Annotated[int | None, Option(min=1, help="How many processes to use; one a core by default.", metavar="N")]
+POLICY_HELP = "information, joint-information, greedy, random or search; options may follow, as in greedy:lambda_c=0.1."
 DEFAULT_MEMORY_MB = 4096
 
 
@@ -45,14 +59,14 @@ def network_from(model: str, plugins: list[Path] | None) -> "Network":
 
 
 def engine_from(
-    model: str, plugins: list[Path] | None, memory: int, findings: dict[str, str] | None = None
+    model: str, plugins: list[Path] | None, method: str, memory: int, findings: dict[str, str] | None = None
 ) -> "Engine":
     from cpnbuild.inference import Engine
     from cpnbuild.network import read_findings
 
     network = network_from(model, plugins)
     read_findings(network, findings or {})  # a typing error need not wait for the compiler
-    return Engine(network, memory_mb=memory)
+    return Engine(network, method=method, memory_mb=memory)
 
 
 def cases_from(path: Path, network: "Network") -> "Cases":
@@ -62,6 +76,16 @@ def cases_from(path: Path, network: "Network") -> "Cases":
     for column in cases.unmatched:
         note(f"{path}: {column}")
     return cases
+
+
+def progress(items: Iterable[_Item], total: int, what: str) -> Iterator[_Item]:
+    """Yield the items, with a progress bar on stderr if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    # With no thread to refresh the bar, it is safe to fork workers under it.
+    yield from track(items, what, total, auto_refresh=False, console=console, disable=not console.is_terminal)
 
 
 def note(message: str) -> None:

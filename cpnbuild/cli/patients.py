@@ -1,6 +1,5 @@
 """Commands about one patient."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +7,21 @@ from typer import Option
 
 from cpnbuild.cli.options import (
     DEFAULT_MEMORY_MB,
+    POLICY_HELP,
     AsJson,
+    Batch,
+    Budget,
     FindingOptions,
     LambdaC,
+    LambdaP,
     Memory,
+    Method,
     Model,
     Plugins,
+    Process,
     Seed,
+    Steps,
+    Threshold,
     cases_from,
     engine_from,
     findings_from,
@@ -30,8 +37,10 @@ def diagnose(
     show: Annotated[list[str] | None, Option(help="Also show this variable's posterior.", metavar="NAME")] = None,
     top: Annotated[int, Option(min=1, help="How many diseases and tests the tables list.", metavar="N")] = 10,
     lambda_c: LambdaC = 0.0,
+    panel: Annotated[int, Option(min=0, help="Also propose this many tests to order at once.", metavar="K")] = 0,
     as_json: AsJson = False,
     plugins: Plugins = None,
+    method: Method = "auto",
     memory: Memory = DEFAULT_MEMORY_MB,
 ) -> None:
     """Show a patient's differential diagnosis and the next best tests."""
@@ -39,9 +48,9 @@ def diagnose(
     from cpnbuild.report import data, terminal
 
     findings = findings_from(finding)
-    engine = engine_from(model, plugins, memory, findings)
+    engine = engine_from(model, plugins, method, memory, findings)
     network = engine.network
-    result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, leading=top)
+    result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, panel=panel, leading=top)
     if not network.diseases and not show:
         note(f"{diagnosis.NO_ROLES}. Here is every variable.")
         show = list(network)
@@ -53,42 +62,44 @@ def diagnose(
         terminal.show(*[terminal.marginals_table(network, marginals)] if show else ())
 
 
-class Process(StrEnum):
-    DIAGS_1 = "diags-1"
-
-
-class Policy(StrEnum):
-    INFORMATION = "information"
-
-
 def simulate(
     model: Model,
     finding: FindingOptions = None,
     patient: Annotated[
         Path | None, Option(help="A case file with one patient's results; else one is drawn.", metavar="CASE.csv")
     ] = None,
-    process: Annotated[Process, Option(help="Where results come from.")] = Process.DIAGS_1,
-    policy: Annotated[Policy, Option(help="How the next test is chosen.")] = Policy.INFORMATION,
+    process: Process = "diags-1",
+    policy: Annotated[str, Option(help=POLICY_HELP, metavar="NAME")] = "information",
+    lambda_p: LambdaP = 1.0,
     lambda_c: LambdaC = 0.0,
-    steps: Annotated[int, Option(min=0, help="Stop after this many tests.", metavar="N")] = 10,
+    steps: Steps = 10,
+    threshold: Threshold = None,
+    budget: Budget = None,
+    batch: Batch = 4,
     seed: Seed = 0,
     as_json: AsJson = False,
     plugins: Plugins = None,
+    method: Method = "auto",
     memory: Memory = DEFAULT_MEMORY_MB,
 ) -> None:
     """Simulate one patient's work-up, test by test."""
     from cpnbuild import diagnosis
     from cpnbuild.report import data, terminal
 
+    strategy = diagnosis.Strategy("information", process, lambda_p, lambda_c, steps, threshold, budget, batch).varied(
+        policy
+    )
     findings = findings_from(finding)
-    engine = engine_from(model, plugins, memory, findings)
+    engine = engine_from(model, plugins, method, memory, findings)
     record = None
     if patient:
         cases = cases_from(patient, engine.network)
         if len(cases) != 1:
-            raise CpnError(f"{patient} has {len(cases):,} patients, but --patient takes a file with one")
+            raise CpnError(
+                f"{patient} has {len(cases):,} patients, but --patient takes a file with one; for many, use cohort"
+            )
         record = cases.findings(0)
-    work_up = diagnosis.simulate(engine, findings, record, diagnosis.Strategy(lambda_c, steps), seed)
+    work_up = diagnosis.simulate(engine, findings, record, strategy, seed)
     if as_json:
         print_json(data.work_up_data(work_up))
     else:

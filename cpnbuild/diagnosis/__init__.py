@@ -1,19 +1,32 @@
 """Diagnosis, test ranking and simulated work-ups. They see only roles, so they run on every network."""
 
 from cpnbuild.diagnosis.clinic import NO_ROLES
+from cpnbuild.diagnosis.cohort import EVERY_TEST, Arm, Cohort
 from cpnbuild.diagnosis.differential import Candidate, Diagnosis, NextTest, diagnose
-from cpnbuild.diagnosis.patients import sample_patient
-from cpnbuild.diagnosis.simulation import Strategy, WorkUp, WorkUpStep, simulate
+from cpnbuild.diagnosis.measures import Estimate, Outcome, Summary, critical_start, estimate, measure
+from cpnbuild.diagnosis.patients import sample_cases, sample_patient
+from cpnbuild.diagnosis.simulation import WorkUp, WorkUpStep, simulate
+from cpnbuild.diagnosis.strategy import Strategy
 
 __all__ = [
+    "EVERY_TEST",
     "NO_ROLES",
+    "Arm",
     "Candidate",
+    "Cohort",
     "Diagnosis",
+    "Estimate",
     "NextTest",
+    "Outcome",
     "Strategy",
+    "Summary",
     "WorkUp",
     "WorkUpStep",
+    "critical_start",
     "diagnose",
+    "estimate",
+    "measure",
+    "sample_cases",
     "sample_patient",
     "simulate",
 ]

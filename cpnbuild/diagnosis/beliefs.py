@@ -1,61 +1,94 @@
-"""What is believed at one point of a work-up. Each quantity is computed when a policy first asks for it."""
+"""What is believed at one point of a work-up, and the scores of Ramezanpour and Mashaghi (2018) that follow from it."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cpnbuild.diagnosis.clinic import Clinic
-from cpnbuild.inference import Posterior
+from cpnbuild.diagnosis.clinic import Clinic, Mask
+from cpnbuild.inference.conditioned import ByDisease, Conditioned, divergence
 from cpnbuild.network import Findings
-from cpnbuild.tables import Floats
+from cpnbuild.tables import Floats, Ints
 
 
+@dataclass(frozen=True, eq=False)
 class Beliefs:
-    def __init__(self, clinic: Clinic, findings: Findings) -> None:
-        self.clinic, self.findings = clinic, findings
+    """Each quantity is computed when a policy first asks for it."""
+
+    clinic: Clinic
+    answers: Conditioned
+    untested: Mask
+    costs: Floats
+    observations: int
+    spent: float = 0.0
+
+    @classmethod
+    def given(cls, clinic: Clinic, findings: Findings) -> Beliefs:
+        observed = [clinic.network[name].name for name in findings]
+        untested = np.ones(len(clinic.tests), dtype=np.bool_)
+        untested[[clinic.test_numbers[name] for name in observed if name in clinic.test_numbers]] = False
+        costs = clinic.costs_after(clinic.first_costs, observed)
+        return cls(clinic, clinic.engine.given(findings), untested, costs, len(observed))
 
     def after(self, test: str, state: str) -> Beliefs:
-        return Beliefs(self.clinic, {**self.findings, test: state})
+        number, untested = self.clinic.test_numbers[test], self.untested.copy()
+        untested[number] = False
+        costs, spent = self.clinic.costs_after(self.costs, [test]), self.spent + float(self.costs[number])
+        return Beliefs(self.clinic, self.answers.after(test, state), untested, costs, self.observations + 1, spent)
 
-    @cached_property
-    def observed(self) -> list[str]:
-        return [self.clinic.network[name].name for name in self.findings]
+    def projected(self, number: int) -> tuple[str, str]:
+        """Return a test and its likeliest result."""
+        return self.clinic.result(self.likeliest[number])
 
-    @cached_property
-    def untested(self) -> NDArray[np.bool_]:
-        numbers = self.clinic.test_numbers
-        untested = np.ones(len(numbers), dtype=np.bool_)
-        untested[[numbers[name] for name in self.observed if name in numbers]] = False
-        return untested
-
-    @cached_property
-    def costs(self) -> Floats:
-        return self.clinic.costs(self.observed)
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        return self.clinic.engine.posterior(self.findings, self.clinic.diseases)
-
-    @cached_property
+    @property
     def presence(self) -> Floats:
         """P(present) for each disease."""
-        return self.clinic.presence(self.posterior.concatenated(self.clinic.diseases))
+        return self.answers.presence
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """P(result), for each result of each test."""
+        return self.answers.posterior(self.clinic.tests).concatenated(self.clinic.tests)
+
+    @cached_property
+    def likeliest(self) -> Ints:
+        return self.clinic.likeliest(self.predictions)
+
+    @cached_property
+    def _by_disease(self) -> ByDisease:
+        return self.answers.by_disease(self.clinic.tests)
 
     @cached_property
     def gains(self) -> Floats:
         """For each test, its mutual information with each disease's presence, in nats, averaged by disease weight."""
-        clinic = self.clinic
-        chances, results = clinic.engine.given_each(self.findings, [{}, *clinic.present], clinic.tests)
-        overall, present = results[0], chances[1:, None] * results[1:]
-        absent = np.maximum(overall - present, 0)
-        information = _divergence(present, chances[1:, None] * overall)
-        information += _divergence(absent, (1 - chances[1:, None]) * overall)
-        return np.maximum(clinic.by_test(clinic.weights @ information), 0)
+        overall, diseases, chances, results = self._by_disease
+        present, expected = chances[:, None] * results, chances[:, None] * overall
+        information = divergence(present, expected) + divergence(np.maximum(overall - present, 0), overall - expected)
+        return np.maximum(self.clinic.by_test(self.clinic.weights[diseases] @ information), 0)
 
+    @cached_property
+    def joint_gains(self) -> Floats:
+        """For each test, its mutual information with the whole disease pattern, in nats."""
+        return np.maximum(self.clinic.by_test(self.answers.pattern_information(self.clinic.tests)), 0)
 
-def _divergence(joint: Floats, product: Floats) -> Floats:
-    usable = (joint > 0) & (product > 0)
-    return joint * np.log(np.divide(joint, product, out=np.ones_like(joint), where=usable))
+    @property
+    def maximum_likelihood(self) -> float:
+        """ML, equation 8."""
+        return self.answers.log_best() / self.observations
+
+    @property
+    def polarisation(self) -> float:
+        """DP, equation 9."""
+        return float(self.clinic.weights @ np.abs(self.presence - 0.5))
+
+    def objective_after(self, lambda_p: float) -> Floats:
+        """Return ML + lambda_p DP as they would be after each result."""
+        objective = self.answers.log_best_after(self.clinic.tests) / (self.observations + 1)
+        if not lambda_p:
+            return objective
+        overall, diseases, chances, results = self._by_disease
+        presence = np.divide(chances[:, None] * results, overall, out=np.zeros_like(results), where=overall > 0)
+        change = self.clinic.weights[diseases] @ (np.abs(presence - 0.5) - np.abs(chances[:, None] - 0.5))
+        return np.asarray(objective + lambda_p * (self.polarisation + change))

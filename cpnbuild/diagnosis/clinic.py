@@ -1,4 +1,4 @@
-"""A network's diseases and the tests on offer, laid out as arrays for the policies."""
+"""The tests that a site offers, laid out as arrays for the policies."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cpnbuild.errors import CpnError
 from cpnbuild.inference import Engine
 from cpnbuild.network import Network
+from cpnbuild.network.findings import positive_state
 from cpnbuild.tables import Floats, Ints
 
 Model = Network | Engine
@@ -17,6 +20,9 @@ NO_ROLES = (
     "This model does not say which variables are diseases and which are tests; "
     "a site file with a NetworkFile block can (see: cpnbuild features NetworkFile Target Test)"
 )
+TIE = 1e-9
+"""Scores and probabilities this close are equal."""
+Mask = NDArray[np.bool_]
 
 
 class Clinic:
@@ -25,51 +31,55 @@ class Clinic:
     def __init__(self, model: Model) -> None:
         self.engine = model if isinstance(model, Engine) else Engine(model)
         self.network = network = self.engine.network
-        self.diseases = tuple(network.diseases)
+        self.diseases, self.weights = self.engine.roles.diseases, self.engine.roles.weights
         self.tests = tuple(name for name, role in network.tests.items() if role.available)
         self.test_numbers = {name: number for number, name in enumerate(self.tests)}
-        weights = np.array([role.weight for role in network.diseases.values()])
-        self.weights: Floats = weights / weights.sum() if weights.any() else weights
-        self.starts = self._starts(self.tests)
+        sizes = np.array([len(network[name].states) for name in self.tests], dtype=np.int64)
+        self.starts: Ints = np.concatenate([[0], np.cumsum(sizes)])
         """Where each test's results start, and where the last ends."""
-        self._disease_starts = self._starts(self.diseases)
-        self._abnormal = np.array(
-            [state not in role.normal for name, role in network.diseases.items() for state in network[name].states]
-        )
+        self._test_of_result = np.repeat(np.arange(len(sizes)), sizes)
         roles = [network.tests[name] for name in self.tests]
-        self._costs = np.array([role.cost for role in roles])
+        self.first_costs = np.array([role.cost for role in roles], dtype=np.float64)
         self._repeat_costs = np.array([role.cost if role.repeat_cost is None else role.repeat_cost for role in roles])
         self._groups: dict[str, list[int]] = {}
         for number, role in enumerate(roles):
             self._groups.setdefault(role.group, []).append(number)
 
-    def _starts(self, names: Iterable[str]) -> Ints:
-        return np.cumsum([0, *(len(self.network[name].states) for name in names)])
-
-    @cached_property
-    def present(self) -> list[dict[str, tuple[str, ...]]]:
-        """For each disease, the finding that it is present."""
-        return [
-            {name: tuple(state for state in self.network[name].states if state not in role.normal)}
-            for name, role in self.network.diseases.items()
-        ]
-
-    def presence(self, disease_marginals: Floats) -> Floats:
-        """Return P(present) for each disease, from their marginals end to end."""
-        return np.minimum(_sums(disease_marginals * self._abnormal, self._disease_starts), 1.0)
+    def require_roles(self) -> None:
+        if not self.diseases:
+            raise CpnError(NO_ROLES)
+        if not self.weights.any():
+            raise CpnError("every disease has the weight 0, so no test is worth choosing")
 
     def by_test(self, over_results: Floats) -> Floats:
         """Sum the last axis over each test's results."""
-        return _sums(over_results, self.starts)
+        return np.add.reduceat(over_results, self.starts[:-1], axis=-1) if self.tests else over_results
 
-    def costs(self, done: Iterable[str]) -> Floats:
-        """Return each test's cost, given the variables already observed."""
-        costs = self._costs.copy()
+    def likeliest(self, predictions: Floats) -> Ints:
+        """Return each test's likeliest result. Of equals the last wins, which for a sign is `present`."""
+        top = predictions >= np.maximum.reduceat(predictions, self.starts[:-1])[self._test_of_result] - TIE
+        return np.asarray(np.maximum.reduceat(np.where(top, np.arange(len(top)), -1), self.starts[:-1]))
+
+    def result(self, index: int) -> tuple[str, str]:
+        """Return the test and the state that a result stands for."""
+        number = self._test_of_result[index]
+        return self.tests[number], self.network[self.tests[number]].states[index - self.starts[number]]
+
+    @cached_property
+    def positive(self) -> Mask:
+        """The results that say present or yes; for tests with no such state, all but the commonest."""
+        named = [positive_state(self.network[name]) for name in self.tests]
+        positive = np.ones(self.starts[-1], dtype=np.bool_)
+        if None in named:
+            positive[self.likeliest(self.engine.posterior({}, self.tests).concatenated(self.tests))] = False
+        for start, stop, state in zip(self.starts, self.starts[1:], named, strict=False):
+            if state is not None:
+                positive[start:stop] = np.arange(stop - start) == state
+        return positive
+
+    def costs_after(self, costs: Floats, done: Iterable[str]) -> Floats:
+        """Return the tests' costs once some more variables have been observed."""
         for group in {role.group for name in done if (role := self.network.tests.get(name))} - {""}:
-            members = self._groups.get(group, [])
+            members, costs = self._groups.get(group, []), costs.copy()
             costs[members] = self._repeat_costs[members]
         return costs
-
-
-def _sums(values: Floats, starts: Ints) -> Floats:
-    return np.add.reduceat(values, starts[:-1], axis=-1) if len(starts) > 1 else values

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cpnbuild.diagnosis import panels
 from cpnbuild.diagnosis.beliefs import Beliefs
 from cpnbuild.diagnosis.clinic import Clinic, Model
-from cpnbuild.diagnosis.policies import check_weight, ranking
+from cpnbuild.diagnosis.policies import Chooser, ranking, scores
+from cpnbuild.diagnosis.strategy import Strategy
 from cpnbuild.network import Findings, Network
 
 
@@ -35,6 +37,8 @@ class Diagnosis:
     """P(present), likeliest first."""
     next_tests: list[NextTest]
     """Every test still on offer, best first."""
+    panel: list[NextTest]
+    """Tests to order at once. Each gain is what that test adds, about the whole disease pattern, to those before."""
     kinds: dict[str, list[Candidate]]
     """For the leading diseases that have severities or details: the likeliest of each, given that it is present."""
     log_evidence: float
@@ -42,43 +46,57 @@ class Diagnosis:
     error: float
 
 
-def diagnose(model: Model, findings: Findings | None = None, *, lambda_c: float = 0.0, leading: int = 10) -> Diagnosis:
+def diagnose(
+    model: Model, findings: Findings | None = None, *, lambda_c: float = 0.0, panel: int = 0, leading: int = 10
+) -> Diagnosis:
     """Return the differential and the next tests, which are ranked by gain less `lambda_c` times cost.
+
+    `panel` asks for that many tests to order at once, and `leading` is how many diseases get their `kinds`.
 
     >>> import cpnbuild
     >>> diagnosis = diagnose(cpnbuild.load("clinic"), {"fever": "present", "cough": "present"})
     >>> next(iter(diagnosis.diseases)), diagnosis.next_tests[0].test
     ('flu', 'crp')
     """
-    check_weight("lambda_c", lambda_c)
-    clinic = Clinic(model)
-    beliefs = Beliefs(clinic, findings or {})
-    order = np.argsort(-beliefs.presence, kind="stable").tolist()
-    tests = (
-        ranking(beliefs.gains - lambda_c * beliefs.costs, beliefs.untested) if clinic.tests and clinic.diseases else []
-    )
+    clinic, strategy = Clinic(model), Strategy(lambda_c=lambda_c, batch=panel)
+    beliefs = Beliefs.given(clinic, findings or {})
+    order, posterior = np.argsort(-beliefs.presence, kind="stable").tolist(), beliefs.answers.diseases
+    tests = []
+    if clinic.tests and clinic.diseases:
+        gains, costs = beliefs.gains.tolist(), beliefs.costs.tolist()
+        tests = [
+            NextTest(clinic.tests[n], gains[n], costs[n]) for n in ranking(scores(beliefs, strategy), beliefs.untested)
+        ]
     return Diagnosis(
         clinic.network,
         {clinic.diseases[number]: float(beliefs.presence[number]) for number in order},
-        [
-            NextTest(clinic.tests[number], float(beliefs.gains[number]), float(beliefs.costs[number]))
-            for number in tests
-        ],
+        tests,
+        _panel(beliefs, strategy) if tests else [],
         _kinds(beliefs, [number for number in order[:leading] if beliefs.presence[number] > 0]),
-        beliefs.posterior.log_evidence,
-        beliefs.posterior.exact,
-        beliefs.posterior.error,
+        posterior.log_evidence,
+        posterior.exact,
+        posterior.error,
     )
+
+
+def _panel(beliefs: Beliefs, strategy: Strategy) -> list[NextTest]:
+    clinic, costs, tests = beliefs.clinic, beliefs.costs, []
+    chooser = Chooser(strategy, np.random.default_rng(0), len(clinic.tests))
+    for number, score in panels.panel(beliefs, strategy.batch, chooser):
+        cost = float(costs[number])
+        tests.append(NextTest(clinic.tests[number], (score or 0) + strategy.lambda_c * cost, cost))
+        costs = clinic.costs_after(costs, [clinic.tests[number]])
+    return tests
 
 
 def _kinds(beliefs: Beliefs, numbers: list[int]) -> dict[str, list[Candidate]]:
     clinic, kinds = beliefs.clinic, {}
     for number in numbers:
-        name, present = clinic.diseases[number], clinic.present[number]
-        about = [*[name] * (len(present[name]) > 1), *clinic.network.diseases[name].details]
+        name, present = clinic.diseases[number], clinic.engine.roles.present[number]
+        about = [*[name] * isinstance(present[name], tuple), *clinic.network.diseases[name].details]
         if about:
             variables = [clinic.network[each] for each in about]
-            _, (marginals,) = clinic.engine.given_each(beliefs.findings, [present], about)
+            _, (marginals,) = clinic.engine.given_each(beliefs.answers.findings, [present], about)
             rows = np.split(marginals, np.cumsum([len(variable.states) for variable in variables])[:-1])
             kinds[name] = [
                 Candidate(variable.name, variable.states[row.argmax()], float(row.max()))

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
+from cpnbuild.cases import Cases
+from cpnbuild.diagnosis.clinic import Model
+from cpnbuild.errors import CpnError
 from cpnbuild.inference import Engine
 from cpnbuild.network import Findings, Network
 from cpnbuild.tables import Floats, Ints
+
+MOST_SAMPLED_CELLS = 50_000_000
+_CELLS_AT_ONCE = 4_000_000
 
 
 def sample_patient(engine: Engine, rng: np.random.Generator, findings: Findings | None = None) -> dict[str, str]:
@@ -24,6 +30,39 @@ def sample_patient(engine: Engine, rng: np.random.Generator, findings: Findings 
         if uncertain and not (variable.scale and name in known):  # a measurement must stay one, for the norms it moves
             known[name] = variable.states[drawn[name]]
     return {name: network[name].states[drawn[name]] for name in network}
+
+
+def sample_cases(
+    model: Model, count: int, seed: int = 0, findings: Findings | None = None, hidden: bool = False
+) -> Cases:
+    """Return synthetic patients with their diseases and the result of every test on offer.
+
+    They are drawn from those who have the `findings`. With `hidden`, or in a network with no roles, they have every
+    variable. The first patients are the same whatever the count.
+    """
+    network = model.network if isinstance(model, Engine) else model
+    offered = {name for name, role in network.tests.items() if role.available}
+    wanted = {*network.diseases, *offered, *(network[name].name for name in findings or ())}
+    traits = {correction.trait for each in network.values() if each.scale for correction in each.scale.corrections}
+    names = tuple(name for name in network if name not in traits and (hidden or not network.diseases or name in wanted))
+    if not 0 < count <= MOST_SAMPLED_CELLS // len(names):
+        raise CpnError(f"the number of patients must be from 1 to {MOST_SAMPLED_CELLS // len(names):,} for this model")
+    rng, states = np.random.default_rng(seed), np.empty((count, len(names)), dtype=np.int32)
+    if findings:
+        engine = model if isinstance(model, Engine) else Engine(model)
+        for row in states:
+            patient = sample_patient(engine, rng, findings)
+            row[:] = [network[name].index(patient[name]) for name in names]
+    else:
+        for block in np.array_split(states, min(count, 1 + count * len(network) // _CELLS_AT_ONCE)):
+            drawn: dict[str, Ints] = {}
+            for name, uniform in zip(network.order, rng.random((len(block), len(network))).T, strict=True):
+                drawn[name] = draw(
+                    network[name].table.rows([drawn[parent] for parent in network[name].parents]), uniform
+                )
+            block[:] = np.column_stack([drawn[name] for name in names])
+    rows = np.arange(2, count + 2, dtype=np.int32)
+    return Cases(network, names, states, {}, rows, tuple(map(str, range(1, count + 1))), ())
 
 
 def draw(rows: Floats, uniform: Floats) -> Ints:

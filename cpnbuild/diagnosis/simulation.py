@@ -1,36 +1,33 @@
-"""Simulated work-ups (Ramezanpour and Mashaghi 2018)."""
+"""One simulated work-up (Ramezanpour and Mashaghi 2018)."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from cpnbuild.diagnosis.beliefs import Beliefs
-from cpnbuild.diagnosis.clinic import NO_ROLES, Clinic, Model
+from cpnbuild.diagnosis.clinic import Clinic, Model
+from cpnbuild.diagnosis.panels import panel
 from cpnbuild.diagnosis.patients import sample_patient
-from cpnbuild.diagnosis.policies import best, check_weight
+from cpnbuild.diagnosis.policies import Choice, Chooser
+from cpnbuild.diagnosis.strategy import Strategy
 from cpnbuild.errors import CpnError
 from cpnbuild.network import Finding, Findings, Network, read_findings
-
-
-@dataclass(frozen=True)
-class Strategy:
-    lambda_c: float = 0.0
-    steps: int = 10
-
-    def __post_init__(self) -> None:
-        check_weight("lambda_c", self.lambda_c)
-        check_weight("steps", self.steps)
 
 
 @dataclass(frozen=True)
 class WorkUpStep:
     test: str
     value: Finding
-    """The result as the patient's record gives it: a state or a measurement."""
+    """The result as the patient's record gives it, a state or a measurement; or the state that was projected."""
     cost: float
     diseases: dict[str, float]
+    score: float | None
+    """The policy's score for the test."""
+    batch: bool
+    """Whether it was ordered at once with the steps around it."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +35,22 @@ class WorkUp:
     network: Network
     start: dict[str, float]
     steps: list[WorkUpStep]
+    projection: bool
+    """In Diags-II no test is done. The steps' results and probabilities are then guesses, and not evidence."""
     skipped: list[str]
     """Tests that the policy chose but the patient has no result for."""
+    stopped_by: str
+    """`steps`, `threshold`, `budget` or `tests`, when none is left."""
     truth: dict[str, bool]
     """Whether the patient has each disease, where that is known."""
     synthetic: bool
     exact: bool
+    error: float
+
+    @property
+    def diseases(self) -> dict[str, float]:
+        """The patient's real posterior at the end, which no projected result enters."""
+        return self.steps[-1].diseases if self.steps and not self.projection else self.start
 
 
 def simulate(
@@ -53,52 +60,92 @@ def simulate(
     strategy: Strategy | None = None,
     seed: int = 0,
 ) -> WorkUp:
-    """Order tests one at a time, starting from the findings, and take each result from the patient (Diags-I).
+    """Simulate a work-up that starts from the findings and takes its results from the patient's record.
 
     With no patient, one is drawn from those whom the model expects to have the findings.
     """
-    clinic, strategy = Clinic(model), strategy or Strategy()
-    if not clinic.diseases:
-        raise CpnError(NO_ROLES)
-    network, synthetic = clinic.network, patient is None
-    beliefs = Beliefs(clinic, findings or {})
-    start = _named(beliefs)
-    if patient is None:
-        patient = sample_patient(clinic.engine, np.random.default_rng(seed), findings)
-    record = {network[name].name: value for name, value in patient.items()}
-    states = _states(network, record, {} if synthetic else beliefs.findings)
+    clinic, strategy, findings = Clinic(model), strategy or Strategy(), findings or {}
+    clinic.require_roles()
+    patient_rng, rng = np.random.default_rng(seed).spawn(2)
+    if patient is None and strategy.process != "diags-2":
+        states = sample_patient(clinic.engine, patient_rng, findings)
+        return work_up(clinic, findings, Record(states, states, synthetic=True), strategy, rng)
+    return work_up(clinic, findings, Record.read(clinic.network, patient or {}, findings), strategy, rng)
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that tests would show of one patient."""
+
+    values: Findings
+    states: Mapping[str, str]
+    synthetic: bool = False
+
+    @classmethod
+    def read(cls, network: Network, patient: Findings, findings: Findings) -> Record:
+        """Read a patient's record, which must agree with the first findings."""
+        values, given = ({network[name].name: value for name, value in each.items()} for each in (patient, findings))
+        # Each is read with the other's traits, which move its norms.
+        recorded, first = read_findings(network, given | values), read_findings(network, values | given)
+        states = {}
+        for name, value in values.items():
+            state, seen = recorded[name], first[name]
+            if not isinstance(state, int):
+                raise CpnError(f"the patient's {name} must be one state or measurement")
+            if (seen != state) if isinstance(seen, int) else not seen[state]:
+                raise CpnError(f"{name} is {given[name]} in the findings, but {value} in the patient's record")
+            states[name] = network[name].states[state]
+        return cls(values, states)
+
+    def traits_for(self, network: Network, findings: Findings) -> Findings:
+        """Return the findings with those of the patient's traits that move their norms."""
+        named = {network[name].name: value for name, value in findings.items()}
+        scales = filter(None, (network[name].scale for name in named))
+        traits = {correction.trait for scale in scales for correction in scale.corrections}
+        return named if self.synthetic else {name: self.values[name] for name in self.values if name in traits} | named
+
+
+def work_up(clinic: Clinic, findings: Findings, record: Record, strategy: Strategy, rng: np.random.Generator) -> WorkUp:
+    network, projection = clinic.network, strategy.process == "diags-2"
+    beliefs = Beliefs.given(clinic, record.traits_for(network, findings))
+    chooser = Chooser(strategy, rng, len(clinic.tests))
+    start, posteriors = _named(beliefs), [beliefs.answers.diseases]
     steps: list[WorkUpStep] = []
-    skipped: list[int] = []
-    while len(steps) < strategy.steps:
-        allowed = beliefs.untested.copy()
-        allowed[skipped] = False
-        if not allowed.any():
+    skipped: list[str] = []
+
+    def take(choice: Choice, batch: bool) -> None:
+        nonlocal beliefs
+        test, cost = clinic.tests[choice.number], float(beliefs.costs[choice.number])
+        state = beliefs.projected(choice.number)[1] if projection else record.states.get(test)
+        if state is None:
+            skipped.append(test)
+            chooser.unanswerable[choice.number] = True
+            return
+        beliefs = beliefs.after(test, state)
+        posteriors.append(beliefs.answers.diseases)
+        value = state if projection else record.values[test]
+        steps.append(WorkUpStep(test, value, cost, _named(beliefs), choice.score, batch))
+
+    def decided() -> bool:
+        return strategy.threshold is not None and beliefs.presence.max() >= strategy.threshold
+
+    batch = min(strategy.batch, strategy.steps) if strategy.process == "mixed" else 0
+    while len(steps) < strategy.steps - batch and not decided():
+        if (choice := chooser.choose(beliefs, strategy.steps - batch - len(steps))) is None:
             break
-        number = best(beliefs.gains - strategy.lambda_c * beliefs.costs, allowed)
-        test, cost = clinic.tests[number], float(beliefs.costs[number])
-        if test in states:
-            beliefs = beliefs.after(test, states[test])
-            steps.append(WorkUpStep(test, record[test], cost, _named(beliefs)))
-        else:
-            skipped.append(number)
-    truth = {name: states[name] not in role.normal for name, role in network.diseases.items() if name in states}
-    return WorkUp(network, start, steps, [clinic.tests[n] for n in skipped], truth, synthetic, beliefs.posterior.exact)
+        take(choice, batch=False)
+    for choice in panel(beliefs, batch, chooser) if batch and not decided() else ():
+        take(choice, batch=True)
+
+    left = beliefs.untested & ~chooser.unanswerable
+    exhausted = "tests" if not left.any() else "budget" if not chooser.allowed(beliefs).any() else "steps"
+    stopped_by = "threshold" if decided() else "steps" if len(steps) == strategy.steps else exhausted
+    truth = {
+        name: record.states[name] not in role.normal for name, role in network.diseases.items() if name in record.states
+    }
+    exact, error = all(each.exact for each in posteriors), max(each.error for each in posteriors)
+    return WorkUp(network, start, steps, projection, skipped, stopped_by, truth, record.synthetic, exact, error)
 
 
 def _named(beliefs: Beliefs) -> dict[str, float]:
     return dict(zip(beliefs.clinic.diseases, beliefs.presence.tolist(), strict=True))
-
-
-def _states(network: Network, record: Findings, findings: Findings) -> dict[str, str]:
-    """Return the state of each variable in a patient's record, which must agree with the first findings."""
-    given = {network[name].name: value for name, value in findings.items()}
-    recorded, first = read_findings(network, {**given, **record}), read_findings(network, {**record, **given})
-    states = {}
-    for name in record:
-        state, seen = recorded[name], first[name]
-        if not isinstance(state, int):
-            raise CpnError(f"the patient's {name} must be one state or measurement")
-        if (seen != state) if isinstance(seen, int) else not seen[state]:
-            raise CpnError(f"{name} is {given[name]} in the findings, but {record[name]} in the patient's record")
-        states[name] = network[name].states[state]
-    return states

@@ -133,6 +133,12 @@ def _state_of_word(variable: Variable, word: str) -> int:
     raise CpnError(f"{variable.name} has no state named {word}{suggestion(word, variable.states)}")
 
 
+def positive_state(variable: Variable) -> int | None:
+    """Return the index of the one state that says present, yes or the like, if there is one."""
+    matches = [index for index, state in enumerate(variable.states) if fold(state) in _ANSWERS[0]]
+    return matches[0] if len(matches) == 1 else None
+
+
 def _likelihoods(variable: Variable, weights: Mapping[str, float]) -> Floats:
     likelihoods = np.zeros(len(variable.states))
     for state, weight in weights.items():

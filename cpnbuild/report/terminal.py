@@ -20,6 +20,12 @@ _BAR_WIDTH = 16
 _UNLIMITED_WIDTH = 200
 _LIKELY_ENOUGH = 0.05
 """Below this, what a disease would be like if present is not worth a reader's time."""
+_STOPS = {
+    "steps": "Stopped at the limit on steps.",
+    "threshold": "Stopped, as a disease reached the threshold.",
+    "budget": "Stopped, as the budget covers no further test.",
+    "tests": "Stopped, as no test is left.",
+}
 
 
 def show(*parts: RenderableType) -> None:
@@ -74,6 +80,10 @@ def more(total: int, shown: int, what: str) -> list[str]:
     return [f"{total - shown:,} more {what}; --top N shows more.\n"] if total > shown else []
 
 
+def accuracy(result: Diagnosis | WorkUp) -> str:
+    return "" if result.exact else f" (approximate; estimated error {result.error:.2g})"
+
+
 def _label(variable: Variable) -> str:
     return variable.label if variable.label != variable.name else ""
 
@@ -88,16 +98,19 @@ def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
         )
 
     leading = list(diagnosis.diseases.items())[:top]
-    title = "Differential" if diagnosis.exact else f"Differential (approximate, estimated error {diagnosis.error:.2g})"
+    title = "Differential" + accuracy(diagnosis)
     rows = [(network[name].title, percent(chance), bar(chance), kind(name)) for name, chance in leading]
     parts: list[RenderableType] = [table(title, ["Disease", ">Probability", "", "If present, likeliest"], rows)]
     parts += more(len(diagnosis.diseases), top, "diseases")
-    if tests:
-        offers = [(each.test, f"{each.gain:.4f}", f"{each.cost:g}", _label(network[each.test])) for each in tests[:top]]
-        parts += [
-            table("Next best tests", ["Test", ">Gain (nats)", ">Cost", ""], offers),
-            *more(len(tests), top, "tests"),
-        ]
+    for heading, offers, most in (
+        ("Next best tests", tests, top),
+        ("Panel to order at once", diagnosis.panel, len(tests)),
+    ):
+        if offers:
+            lines = [
+                (each.test, f"{each.gain:.4f}", f"{each.cost:g}", _label(network[each.test])) for each in offers[:most]
+            ]
+            parts += [table(heading, ["Test", ">Gain (nats)", ">Cost", ""], lines), *more(len(offers), most, "tests")]
     return parts
 
 
@@ -124,16 +137,31 @@ def work_up_tables(work_up: WorkUp) -> list[RenderableType]:
 
     def leaders(diseases: Mapping[str, float]) -> str:
         names = sorted(diseases, key=diseases.__getitem__, reverse=True)[:2]
+        if work_up.projection:
+            return "; ".join(
+                f"{network[n].title} {percent(diseases[n])} (really {percent(work_up.start[n])})" for n in names
+            )
         return "; ".join(f"{network[name].title} {percent(diseases[name])}" for name in names)
 
     rows, spent = [("0", "(first findings)", "", "0", leaders(work_up.start))], 0.0
     for number, step in enumerate(work_up.steps, 1):
         spent += step.cost
-        rows.append(
-            (str(number), step.test, result_words(network[step.test], step.value), f"{spent:g}", leaders(step.diseases))
+        test, result = step.test + " (batch)" * step.batch, result_words(network[step.test], step.value)
+        rows.append((str(number), test, result, f"{spent:g}", leaders(step.diseases)))
+    parts: list[RenderableType] = []
+    if work_up.projection:
+        real = sorted(work_up.start.items(), key=lambda item: -item[1])[:5]
+        differential = [(network[name].title, percent(chance), bar(chance)) for name, chance in real]
+        parts.append(
+            table("The patient's real posterior" + accuracy(work_up), ["Disease", ">Probability", ""], differential)
         )
-    title = "Work-up" if work_up.exact else "Work-up (approximate)"
-    parts: list[RenderableType] = [table(title, [">Step", "Test", "Result", ">Spent", "Leading diseases"], rows)]
+        parts.append(table("Projection", [">Step", "Test", "Supposed result", ">Cost", "Projected leaders"], rows[1:]))
+        parts.append("No test was done. A projection adds no evidence and is overconfident: it is not a diagnosis.")
+    else:
+        parts.append(
+            table("Work-up" + accuracy(work_up), [">Step", "Test", "Result", ">Spent", "Leading diseases"], rows)
+        )
+    parts.append(_STOPS[work_up.stopped_by])
     if work_up.skipped:
         parts.append(f"Skipped, as the patient has no result: {listing(work_up.skipped)}.")
     if work_up.truth:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from cpnbuild.errors import CpnError, suggestion
-from cpnbuild.files import read_text, write_text
+from cpnbuild.files import make_folder, read_text, write_text
 from cpnbuild.site.sources import MOST_SITE_BYTES, bundled_sites
 
 
@@ -25,9 +25,6 @@ def write_starter(path: Path, name: str) -> Path:
     file = path if path.suffix and not path.is_dir() else path / "site.cpn"
     if os.path.lexists(file):
         raise CpnError(f"{file} exists already; choose another name")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise CpnError(f"cannot create the folder {file.parent}: {error.strerror}") from None
+    make_folder(file.parent)
     write_text(file, read_text(sites[name], MOST_SITE_BYTES))
     return file

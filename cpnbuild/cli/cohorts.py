@@ -1,0 +1,121 @@
+"""Commands about many patients."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from cpnbuild.cli.options import (
+    DEFAULT_MEMORY_MB,
+    POLICY_HELP,
+    AsJson,
+    Batch,
+    Budget,
+    FindingOptions,
+    LambdaC,
+    LambdaP,
+    Memory,
+    Method,
+    Model,
+    Plugins,
+    Process,
+    Seed,
+    Steps,
+    Threshold,
+    Workers,
+    cases_from,
+    engine_from,
+    findings_from,
+    network_from,
+    note,
+    print_json,
+    progress,
+)
+from cpnbuild.errors import CpnError
+
+Patients = Annotated[int, Option("--patients", "-n", min=1, help="How many to draw from the model.", metavar="N")]
+_INTERRUPTED = 130
+
+
+def cohort(
+    model: Model,
+    cases: Annotated[
+        Path | None, Option(help="Real patients, in place of synthetic ones.", metavar="CASES.csv")
+    ] = None,
+    patients: Patients = 200,
+    policy: Annotated[list[str] | None, Option(help=f"{POLICY_HELP} Repeat to compare.", metavar="NAME")] = None,
+    start: Annotated[
+        list[int] | None, Option(min=0, help="Start from this many random results; repeat to compare.", metavar="N")
+    ] = None,
+    given: Annotated[list[str] | None, Option(help="A finding that is known from the start.", metavar="NAME")] = None,
+    process: Process = "diags-1",
+    lambda_p: LambdaP = 1.0,
+    lambda_c: LambdaC = 0.0,
+    steps: Steps = 10,
+    threshold: Threshold = None,
+    budget: Budget = None,
+    batch: Batch = 4,
+    call: Annotated[float, Option(help="The probability at which a disease counts as called.", metavar="P")] = 0.9,
+    seed: Seed = 0,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A folder for CSV files and plots.", metavar="DIR")
+    ] = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+    method: Method = "auto",
+    memory: Memory = DEFAULT_MEMORY_MB,
+) -> None:
+    """Compare policies on the same patients."""
+    from cpnbuild import diagnosis
+    from cpnbuild.files import make_folder
+    from cpnbuild.report import cohorts, terminal
+
+    shared = diagnosis.Strategy("information", process, lambda_p, lambda_c, steps, threshold, budget, batch)
+    strategies = {text: shared.varied(text) for text in policy or ("information", "greedy", "random")}
+    engine = engine_from(model, plugins, method, memory)
+    people = cases_from(cases, engine.network) if cases else diagnosis.sample_cases(engine, patients, seed)
+    study = diagnosis.Cohort(engine, people, strategies, starts=start or [0], given=given or (), call=call, seed=seed)
+    if output:
+        make_folder(output)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stopped: BaseException | None = None
+    try:
+        for _ in progress(study.running(workers), len(people), "Patients"):
+            pass
+    except (KeyboardInterrupt, CpnError) as error:
+        stopped = error
+        note(f"Stopped early. These results are for the {len(study.outcomes):,} patients that were finished.")
+    for index, reason in sorted(study.failures.items()):
+        note(f"Left out the patient in row {people.rows[index]}: {reason}")
+    if study.outcomes:
+        if output:
+            cohorts.write_cohort(study, output)
+        if as_json:
+            print_json(cohorts.cohort_data(study))
+        else:
+            terminal.show(*cohorts.cohort_tables(study))
+    if stopped:
+        raise stopped if isinstance(stopped, CpnError) else Exit(_INTERRUPTED)
+    if not study.outcomes:
+        raise CpnError("no patient could be worked up")
+
+
+def sample(
+    model: Model,
+    output: Annotated[Path, Option("--output", "-o", help="The case file to write.", metavar="CASES.csv")],
+    patients: Patients = 200,
+    finding: FindingOptions = None,
+    hidden: Annotated[bool, Option("--hidden", help="Write the hidden variables too.")] = False,
+    seed: Seed = 0,
+    plugins: Plugins = None,
+) -> None:
+    """Write synthetic patients as a case file."""
+    from cpnbuild.cases import write_cases
+    from cpnbuild.diagnosis import sample_cases
+
+    network = network_from(model, plugins)
+    cases = sample_cases(network, patients, seed, findings_from(finding), hidden)
+    write_cases(output, network, map(cases.findings, range(len(cases))))
+    print(f"Wrote {output}: {len(cases):,} synthetic patients, {len(cases.names):,} variables")

@@ -1,0 +1,124 @@
+"""Strategies side by side, on the same patients."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cpnbuild.cases import Cases
+from cpnbuild.diagnosis.clinic import Clinic, Model
+from cpnbuild.diagnosis.measures import CALL, Outcome, Summary, measure
+from cpnbuild.diagnosis.simulation import Record, WorkUp, WorkUpStep, work_up
+from cpnbuild.diagnosis.strategy import Strategy, check_threshold
+from cpnbuild.errors import CpnError, listing
+from cpnbuild.network import Findings
+from cpnbuild.parallel import in_parallel
+
+EVERY_TEST = "every test"
+"""The yardstick beside the strategies: all that the patient has a result for, ordered at once."""
+
+
+class Arm(NamedTuple):
+    strategy: str
+    start: int
+    """How many of the patient's results, picked at random, are known from the start."""
+
+
+class Cohort:
+    """Runs each strategy on each patient. A patient's outcomes depend only on the seed and their place in the cases.
+
+    `given` names findings that are always known from the start, such as age. `call` is the threshold of T_R and T_W.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        cases: Cases,
+        strategies: Mapping[str, Strategy],
+        *,
+        starts: Sequence[int] = (0,),
+        given: Sequence[str] = (),
+        call: float = CALL,
+        seed: int = 0,
+    ) -> None:
+        self.clinic = Clinic(model)
+        self.clinic.require_roles()
+        check_threshold(call)
+        if not set(cases.names) & set(self.clinic.diseases):
+            raise CpnError(
+                f"to be scored, the cases need a column for a disease: {listing(self.clinic.diseases, 'or')}"
+            )
+        if not all(0 <= start <= len(self.clinic.tests) for start in starts):
+            raise CpnError(f"a work-up can start from 0 to {len(self.clinic.tests)} findings, the tests on offer")
+        self.cases, self.strategies, self.starts, self.call, self.seed = (
+            cases,
+            strategies,
+            sorted(set(starts)),
+            call,
+            seed,
+        )
+        self.given = [self.clinic.network[name].name for name in given]
+        self.outcomes: dict[int, dict[Arm, Outcome]] = {}
+        """Of the patients finished so far, by position."""
+        self.failures: dict[int, str] = {}
+        """Why a patient could not be worked up, such as results that the model calls impossible."""
+
+    def run(self, workers: int | None = None) -> Cohort:
+        for _ in self.running(workers):
+            pass
+        return self
+
+    def running(self, workers: int | None = None) -> Iterator[int]:
+        """Yield each patient's position as they are finished. If this is interrupted, those finished are kept."""
+        for index, result in in_parallel(self._patient, len(self.cases), workers):
+            if isinstance(result, str):
+                self.failures[index] = result
+            else:
+                self.outcomes[index] = result
+            yield index
+
+    def summaries(self) -> dict[Arm, Summary]:
+        patients = [outcomes for _, outcomes in sorted(self.outcomes.items())]
+        arms = patients[0] if patients else {}
+        # The strategies share one horizon, so that never counts the same for each.
+        steps = max(
+            (len(each[arm].tests) for each in patients for arm in arms if arm.strategy != EVERY_TEST), default=0
+        )
+        return {
+            arm: Summary([each[arm] for each in patients], None if arm.strategy == EVERY_TEST else steps)
+            for arm in arms
+        }
+
+    def _patient(self, index: int) -> dict[Arm, Outcome] | str:
+        clinic, outcomes = self.clinic, {}
+        try:
+            record = Record.read(clinic.network, self.cases.findings(index), {})
+            known = {name: record.values[name] for name in self.given if name in record.values}
+            results = [name for name in clinic.tests if name in record.states and name not in known]
+            shuffled = [results[i] for i in np.random.default_rng([self.seed, index, 0]).permutation(len(results))]
+            for start in self.starts:
+                findings = known | {name: record.values[name] for name in shuffled[:start]}
+                for name, strategy in self.strategies.items():
+                    rng = np.random.default_rng([self.seed, index, 1])
+                    outcomes[Arm(name, start)] = measure(work_up(clinic, findings, record, strategy, rng), self.call)
+                outcomes[Arm(EVERY_TEST, start)] = self._every_test(findings, record)
+        except CpnError as error:
+            return str(error)
+        return outcomes
+
+    def _every_test(self, findings: Findings, record: Record) -> Outcome:
+        clinic, rng = self.clinic, np.random.default_rng(0)
+        rest = [name for name in clinic.tests if name in record.states and name not in findings]
+        everything = {**findings, **{name: record.states[name] for name in rest}}
+        end: WorkUp = work_up(clinic, everything, record, Strategy(steps=0), rng)
+        costs, steps = clinic.costs_after(clinic.first_costs, findings), []
+        for name in rest:
+            steps.append(
+                WorkUpStep(name, record.values[name], float(costs[clinic.test_numbers[name]]), end.start, None, True)
+            )
+            costs = clinic.costs_after(costs, [name])
+        start = work_up(clinic, findings, record, Strategy(steps=0), rng).start
+        return measure(replace(end, start=start, steps=steps), self.call)

@@ -1,0 +1,191 @@
+"""A cohort's results: a table, plain data, CSV files and plots."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.console import RenderableType
+
+from cpnbuild.cases import write_csv
+from cpnbuild.diagnosis import EVERY_TEST, Arm, Cohort, Estimate, Summary, critical_start
+from cpnbuild.report import plots
+from cpnbuild.report.terminal import table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CURVES = {
+    "accuracy": "Share with every disease right",
+    "overlap": "Overlap with the truth, DL",
+    "cost": "Cumulative cost",
+    "right": "Right call made, P(T_R ≤ t)",
+    "wrong": "Wrong call made, P(T_W ≤ t)",
+    "advantage": "Right less wrong calls, δP",
+}
+
+
+def _headline(summary: Summary) -> dict[str, Estimate]:
+    finals = {name: summary.final(name) for name in _CURVES}
+    return {**finals, "tests": summary.tests, "first_right": summary.first_right}
+
+
+def _critical(summaries: dict[Arm, Summary]) -> dict[str, Estimate]:
+    advantages: dict[str, dict[int, Estimate]] = {}
+    for arm, summary in summaries.items():
+        if summary.outcomes[0].projection:
+            advantages.setdefault(arm.strategy, {})[arm.start] = summary.final("advantage")
+    return {name: found for name, by_start in advantages.items() if (found := critical_start(by_start))}
+
+
+def with_error(estimate: Estimate, digits: int, scale: float = 1) -> str:
+    mean = f"{estimate.mean * scale:.{digits}f}"
+    return mean if math.isnan(estimate.error) else f"{mean} ± {estimate.error * scale:.{digits}f}"
+
+
+def _name(arm: Arm, summary: Summary) -> str:
+    return arm.strategy + " (projected)" * summary.outcomes[0].projection
+
+
+def cohort_tables(cohort: Cohort) -> list[RenderableType]:
+    summaries, rows = cohort.summaries(), []
+    for arm, summary in summaries.items():
+        at = _headline(summary)
+        shares = [with_error(at[name], 1, 100) for name in ("accuracy", "right", "wrong")]
+        first = with_error(at["first_right"], 2) if arm.strategy != EVERY_TEST else ""
+        start = str(arm.start) if len(cohort.starts) > 1 else ""
+        rows.append(
+            (
+                _name(arm, summary),
+                start,
+                shares[0],
+                with_error(at["tests"], 1),
+                with_error(at["cost"], 2),
+                *shares[1:],
+                first,
+            )
+        )
+    columns = [
+        "Policy",
+        ">Start",
+        ">All right %",
+        ">Tests",
+        ">Cost",
+        ">Right call %",
+        ">Wrong call %",
+        ">Tests to right call",
+    ]
+    outcomes = [outcome for summary in summaries.values() for outcome in summary.outcomes]
+    title = f"{len(cohort.outcomes):,} patients; means ± standard errors"
+    parts: list[RenderableType] = [
+        table(title + " (approximate inference)" * (not all(o.exact for o in outcomes)), columns, rows)
+    ]
+    parts.append(f"A call is a disease at {cohort.call:.0%} or more. Never counts as one test more than the last.")
+    if any(outcome.projection for outcome in outcomes):
+        parts.append("A projection does no test: its row scores guessed results, and is not a diagnosis.")
+    if skipped := sum(len(outcome.skipped) for outcome in outcomes):
+        parts.append(f"{skipped:,} times, a chosen test was skipped because the patient has no result for it.")
+    parts += [
+        f"Critical number of first findings for {name}: {with_error(found, 1)}"
+        for name, found in _critical(summaries).items()
+    ]
+    return parts
+
+
+def cohort_data(cohort: Cohort) -> dict[str, Any]:
+    def pair(estimate: Estimate) -> dict[str, float | None]:
+        return {"mean": estimate.mean, "error": None if math.isnan(estimate.error) else estimate.error}
+
+    summaries = cohort.summaries()
+    return {
+        "patients": len(cohort.outcomes),
+        "left_out": {str(cohort.cases.rows[index]): reason for index, reason in sorted(cohort.failures.items())},
+        "policies": [
+            {"policy": arm.strategy, "start": arm.start, "projection": summary.outcomes[0].projection}
+            | {"exact": all(outcome.exact for outcome in summary.outcomes)}
+            | {name: pair(estimate) for name, estimate in _headline(summary).items()}
+            for arm, summary in summaries.items()
+        ],
+        "critical_start": {name: pair(found) for name, found in _critical(summaries).items()},
+    }
+
+
+def write_cohort(cohort: Cohort, folder: Path) -> None:
+    """Write patients.csv, curves.csv, times.csv and curves.png."""
+    summaries = cohort.summaries()
+    write_csv(
+        folder / "patients.csv",
+        [
+            "patient",
+            "policy",
+            "start",
+            "tests",
+            "cost",
+            "all_right",
+            "overlap",
+            "first_right",
+            "first_wrong",
+            "order",
+            "skipped",
+        ],
+        (
+            [
+                cohort.cases.ids[index],
+                *arm,
+                len(each.tests),
+                each.cost[-1],
+                int(each.all_right[-1]),
+                each.overlap[-1],
+                each.first_right,
+                each.first_wrong,
+                "; ".join(each.tests),
+                "; ".join(each.skipped),
+            ]
+            for index, outcomes in sorted(cohort.outcomes.items())
+            for arm, each in outcomes.items()
+        ),
+    )
+    stepwise = {arm: summary for arm, summary in summaries.items() if arm.strategy != EVERY_TEST}
+    write_csv(
+        folder / "curves.csv",
+        ["policy", "start", "tests", *(f"{name}{suffix}" for name in _CURVES for suffix in ("", "_error"))],
+        (
+            [*arm, step, *(number for name in _CURVES for number in summary.curves[name].at(step))]
+            for arm, summary in stepwise.items()
+            for step in range(summary.steps + 1)
+        ),
+    )
+    write_csv(
+        folder / "times.csv",
+        ["policy", "start", "first_right", "first_wrong", "share", "share_error"],
+        (
+            [*arm, *(time if time <= summary.steps else None for time in cell), shares[cell], errors[cell]]
+            for arm, summary in stepwise.items()
+            for shares, errors in [summary.joint_times]
+            for cell in map(tuple, np.argwhere(shares).tolist())
+        ),
+    )
+    plots.save(cohort_figure(cohort), folder / "curves.png")
+
+
+def cohort_figure(cohort: Cohort) -> Figure:
+    """Plot each measure against the number of tests, and accuracy against cost. Bands are one standard error."""
+    figure, (money, *panels) = plots.figure(2, 3)
+    for number, (arm, summary) in enumerate(cohort.summaries().items()):
+        label = plots.plain(_name(arm, summary) + f", from {arm.start}" * (len(cohort.starts) > 1))
+        cost, accuracy, style = summary.curves["cost"], summary.curves["accuracy"], plots.style(number)
+        if arm.strategy == EVERY_TEST:
+            money.errorbar(cost.means[-1], accuracy.means[-1], accuracy.errors[-1], label=label, **style)
+            continue
+        money.plot(cost.means, accuracy.means, label=label, **style)
+        for axes, name in zip(panels, [name for name in _CURVES if name != "cost"], strict=True):
+            means, errors = summary.curves[name]
+            axes.plot(means, **style)
+            axes.fill_between(range(len(means)), means - errors, means + errors, color=style["color"], alpha=0.15, lw=0)
+            axes.set(xlabel="Tests, t", ylabel=_CURVES[name])
+            axes.xaxis.get_major_locator().set_params(integer=True)
+    money.set(xlabel=_CURVES["cost"], ylabel=_CURVES["accuracy"])
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    return figure
