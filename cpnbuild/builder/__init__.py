@@ -1,6 +1,7 @@
 """The Feature Builder: features record construction steps, and one linking pass makes the network."""
 
 from cpnbuild.builder.builder import Builder, link
+from cpnbuild.builder.coupling import Coupled
 from cpnbuild.builder.distributions import Conditional, Distribution, Explicit, Function, Join, Lookup, Prior
 from cpnbuild.builder.feature import Feature, Node, When
 from cpnbuild.builder.influences import Cause, Exactly, LogOdds, Noisy, Term
@@ -25,6 +26,7 @@ __all__ = [
     "Builder",
     "Cause",
     "Conditional",
+    "Coupled",
     "Distribution",
     "Exactly",
     "Explicit",

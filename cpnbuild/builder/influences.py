@@ -17,8 +17,8 @@ from cpnbuild.tables import Floats, Logistic, NoisyMax, Table, logits
 from cpnbuild.tables.base import check_rows
 from cpnbuild.tables.noisy_max import net_of_leak
 
-_Cell = tuple[tuple[int, int], ...]
-"""One or two (parent, state) pairs, as indices, in rising order."""
+Cell = tuple[tuple[int, int], ...]
+"""Up to two (parent, state) pairs, as indices, in rising order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +52,7 @@ class Exactly:
 
 
 Influence = Term | Cause | Exactly
+_Placed = tuple[Influence, list[Cell], Location | None]
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ class LogOdds(Distribution):
     baseline: Probabilities
 
     def link(self, family: Family) -> tuple[Sequence[Node], Table]:
-        causes = _Causes(family)
+        causes = Causes(family)
         bias = logits(causes.checked(self.baseline))
-        couplings: dict[_Cell, Floats] = {}
+        couplings: dict[Cell, Floats] = {}
         for cell, (row, location) in sorted(causes.exact_rows().items(), key=lambda item: len(item[0])):
             with causes.problems.collecting(location):
                 singles = sum(couplings.get((part,), 0.0) for part in cell) if len(cell) == 2 else 0.0
@@ -91,14 +92,14 @@ class Noisy(Distribution):
     leak: Probabilities
 
     def link(self, family: Family) -> tuple[Sequence[Node], Table]:
-        causes = _Causes(family)
+        causes = Causes(family)
         leak = causes.checked(self.leak)
         starts = np.cumsum([0, *causes.sizes])
         effects = np.zeros((starts[-1], len(leak)))
         effects[:, 0] = 1
-        given: set[_Cell] = set()
+        given: set[Cell] = set()
 
-        def add(cell: _Cell, row: Floats) -> None:
+        def add(cell: Cell, row: Floats) -> None:
             if len(cell) == 2:
                 raise CpnError(f"{family.name} is a noisy-OR, whose causes act alone; a pair needs a logistic sign")
             if cell in given:
@@ -118,11 +119,11 @@ class Noisy(Distribution):
         return causes.parents, NoisyMax(causes.sizes, effects, leak)
 
 
-class _Causes:
+class Causes:
     """A variable's influences, with their conditions turned into cells of its table."""
 
-    def __init__(self, family: Family) -> None:
-        self.family = family
+    def __init__(self, family: Family, fewest_conditions: int = 1) -> None:
+        self.family, self._fewest = family, fewest_conditions
         self.problems = Problems()
         conditions = [
             ([when if isinstance(when, When) else When(when, ()) for when in influence.when], influence, location)
@@ -132,13 +133,13 @@ class _Causes:
         self._axes = {name: axis for axis, name in enumerate(sorted(nodes))}
         self.parents = [nodes[name] for name in self._axes]
         self.sizes = [len(family.defined(parent).states) for parent in self.parents]
-        self.placed: list[tuple[Influence, list[_Cell], Location | None]] = []
+        self.placed: list[_Placed] = []
         for whens, influence, location in conditions:
             with self.problems.collecting(location):
                 self.placed.append((influence, self._cells(whens), location))
 
-    def _cells(self, whens: list[When]) -> list[_Cell]:
-        if not 1 <= len(whens) <= 2:
+    def _cells(self, whens: list[When]) -> list[Cell]:
+        if not self._fewest <= len(whens) <= 2:
             raise CpnError(f"an influence on {self.family.name} takes one or two conditions, not {len(whens)}")
         parts = sorted(self._part(when) for when in whens)
         if len(parts) == 2 and parts[0][0][0] == parts[1][0][0]:
@@ -155,22 +156,26 @@ class _Causes:
         check_rows(row)
         return row
 
-    def describe(self, cell: _Cell) -> str:
+    def describe(self, cell: Cell) -> str:
         parents = [(self.family.defined(self.parents[axis]), state) for axis, state in cell]
-        return " and ".join(f"{parent.name} = {parent.states[state]}" for parent, state in parents)
+        return " and ".join(f"{parent.name} = {parent.states[state]}" for parent, state in parents) or "no disease"
 
-    def exact_rows(self) -> dict[_Cell, tuple[Floats, Location | None]]:
-        """Return the row that `Exactly` influences give each cell."""
-        rows: dict[_Cell, tuple[Floats, Location | None]] = {}
-        reach: dict[_Cell, set[_Cell]] = {}
-        for influence, cells, location in sorted(self.placed, key=lambda placed: -len(placed[1])):
+    def exact_rows(
+        self, among: Sequence[_Placed] | None = None, subject: str = ""
+    ) -> dict[Cell, tuple[Floats, Location | None]]:
+        """Return the row that `Exactly` influences give each cell: all of them, or those about one `subject`."""
+        rows: dict[Cell, tuple[Floats, Location | None]] = {}
+        reach: dict[Cell, set[Cell]] = {}
+        for influence, cells, location in sorted(
+            self.placed if among is None else among, key=lambda placed: -len(placed[1])
+        ):
             if isinstance(influence, Exactly):
                 with self.problems.collecting(location):
                     row, covered = self.checked(influence.probabilities), set(cells)
                     for cell in cells:
                         if cell in rows and not covered < reach[cell]:
                             raise CpnError(
-                                f"{self.family.name} given {self.describe(cell)} is stated twice"
+                                f"{subject or self.family.name} given {self.describe(cell)} is stated twice"
                                 + (f"; the other is at {rows[cell][1]}" if rows[cell][1] else "")
                             )
                         rows[cell], reach[cell] = (row, location), covered

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from cpnbuild import (
     Builder,
+    Coupled,
     CpnError,
+    Distribution,
     Exactly,
     Feature,
     Location,
@@ -46,6 +48,9 @@ class Sign(Priced):
     """A symptom, sign or test result: `absent` or `present`, one of several states, or a measurement."""
 
     baseline: Appearance = Field(description="how it appears with no disease")
+    baseline_with: dict[Ref[Sign], Probability] = Field(
+        default={}, description="the probability that it and another sign are both present with no disease"
+    )
     states: tuple[str, ...] = Field(default=(), description="its states, from the lowest or normal one up")
     combine: Literal["logistic", "noisy_or"] = Field(
         default="logistic", description="how several diseases act together"
@@ -71,10 +76,16 @@ class Sign(Priced):
             baseline = self.row(self.baseline, partial(self.where_key, "baseline"))
             if self.combine == "logistic":
                 tables.logits(baseline)  # refuses 0 and 1 here, where the place is known
+        distribution: Distribution = LogOdds(baseline) if self.combine == "logistic" else Noisy(baseline)
+        if group := net.once(_groups).get(self):
+            distribution = group.distribution(self.observed)
+            group.state(net, [self.observed], baseline[1], location=self.where("baseline"))
+        for pair in self.pairs():
+            pair.state(net, when=())
         net.define(
             self.observed,
             self.state_names,
-            LogOdds(baseline) if self.combine == "logistic" else Noisy(baseline),
+            distribution,
             max_parents=self.max_parents,
             scale=scale,
             unit=self._unit,
@@ -82,6 +93,29 @@ class Sign(Priced):
             label=self.label,
             description=self.description,
         )
+
+    def pairs(self) -> list[Pair]:
+        return [
+            Pair(self, other, both, self.where("baseline_with", other)) for other, both in self.baseline_with.items()
+        ]
+
+    def check_pairable(self) -> None:
+        """Refuse a sign of which "both are present" cannot be said."""
+        states = self.state_names
+        if self.combine != "logistic":
+            raise CpnError(f"{self.name} is a noisy_or, and only logistic signs can be paired; remove its combine")
+        if len(states) != 2:
+            raise CpnError(
+                f"{self.name} has the states {listing(states)}, and only signs with two can be paired; "
+                "merge its states into two, or drop the pair"
+            )
+        try:
+            self.row(0.5)
+        except CpnError:
+            raise CpnError(
+                f"a pair needs to know whether {listing(states, 'or')} means that {self.name} is present; "
+                "give it the field states = [NORMAL, ABNORMAL], in that order"
+            ) from None
 
     @property
     def state_names(self) -> tuple[str, ...]:
@@ -196,6 +230,9 @@ class InteractionFactor(Feature):
 
     diseases: Annotated[tuple[Ref[Disease], ...], Field(min_length=1, max_length=2)]
     signs: dict[Ref[Sign], Appearance]
+    both_present: dict[Ref[Sign], dict[Ref[Sign], Probability]] = Field(
+        default={}, description="the probability that two signs are both present, as in { fever: { cough: 75 % } }"
+    )
     severities: dict[Ref[Disease], str] = Field(
         default={}, description="limits the factor to one severity of a disease"
     )
@@ -206,11 +243,62 @@ class InteractionFactor(Feature):
         for stray in (disease for disease in self.severities if disease not in self.diseases):
             raise CpnError(f"{stray.name} is not one of this factor's diseases", self.where_key("severities", stray))
         when = [self._condition(disease) for disease in self.diseases]
+        groups = net.once(_groups)
         for sign, appearance in self.signs.items():
             with net.reporting(place := self.where("signs", sign)):
                 row = sign.row(appearance, partial(self.where_key, "signs", sign))
-                net.influence(sign.observed, Exactly(row, when), place)
+                if sign in groups:
+                    groups[sign].state(net, [sign.observed], row[1], when, place)
+                else:
+                    net.influence(sign.observed, Exactly(row, when), place)
+        for pair in self.pairs():
+            pair.state(net, when)
+
+    def pairs(self) -> list[Pair]:
+        return [
+            Pair(one, other, both, self.where("both_present", one, other))
+            for one, others in self.both_present.items()
+            for other, both in others.items()
+        ]
 
     def _condition(self, disease: Disease) -> When:
         with placing(self.where("severities", disease)):
             return disease.at(self.severities[disease]) if disease in self.severities else disease.present
+
+
+class Pair(NamedTuple):
+    """A stated probability that two signs are both present."""
+
+    one: Sign
+    other: Sign
+    both: float
+    location: Location | None
+
+    def check(self) -> None:
+        if self.one is self.other:
+            raise CpnError(f"a pair needs two different signs, but this names {self.one.name} twice")
+        self.one.check_pairable()
+        self.other.check_pairable()
+
+    def state(self, net: Builder, when: Sequence[When]) -> None:
+        groups = net.once(_groups)
+        with net.reporting(self.location):
+            self.check()
+            groups[self.one].state(net, [self.one.observed, self.other.observed], self.both, when, self.location)
+
+
+def _groups(net: Builder) -> dict[Sign, Coupled]:
+    """Return the group of each sign that is in a pair: all the signs that a chain of pairs ties it to."""
+    members: dict[Sign, frozenset[Sign]] = {}
+    groups: dict[Sign, Coupled] = {}
+    stating: list[Sign | InteractionFactor] = [*net.features(Sign), *net.features(InteractionFactor)]
+    for pair in (pair for feature in stating for pair in feature.pairs()):
+        try:
+            pair.check()
+        except CpnError:
+            continue  # the feature that states it reports it
+        tied = frozenset(sign for end in (pair.one, pair.other) for sign in members.get(end, [end]))
+        group = Coupled([sign.observed for sign in sorted(tied, key=net.path)], pair.location)
+        members.update(dict.fromkeys(tied, tied))
+        groups.update(dict.fromkeys(tied, group))
+    return groups
