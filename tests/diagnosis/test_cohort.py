@@ -40,7 +40,8 @@ def test_sampled_cases_follow_the_model_and_keep_their_prefix():
 
 
 def test_the_same_seed_gives_the_same_results_on_any_number_of_cores(run):
-    command = "cohort median_south -n 24 --steps 3 --start 1 --policy random --policy search:proposals=2 --policy information:process=mixed,outcomes=4"
+    policies = "--policy random --policy search:proposals=2 --policy information:process=mixed,outcomes=4"
+    command = f"cohort median_south -n 24 --steps 3 --start 1 {policies}"
     for workers in (1, 3):
         run(f"{command} --workers {workers} -o out{workers}")
     for name in ("patients.csv", "curves.csv", "times.csv"):
@@ -68,7 +69,8 @@ def test_a_sample_file_gives_the_same_cohort_as_sampling(run):
 
 def test_real_patients_with_gaps_and_an_impossible_one(run, write):
     write(
-        "Disease d { prevalence = 0.3 }\nSign a { baseline = 0, combine = noisy_or, cost = 5, group = g, repeat_cost = 1 }\n"
+        "Disease d { prevalence = 0.3 }\n"
+        "Sign a { baseline = 0, combine = noisy_or, cost = 5, group = g, repeat_cost = 1 }\n"
         "Sign b { baseline = 0, combine = noisy_or, cost = 5, group = g, repeat_cost = 1 }\n"
         "InteractionFactor f { diseases = [d], signs = { a: 1, b: 0.5 } }"
     )

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from plain_diagnosis import entropy, table_over, with_roles
-from reference import joint, random_findings, random_network
 
 import cpnbuild
 from cpnbuild import Strategy
@@ -15,6 +13,8 @@ from cpnbuild.diagnosis.panels import thinned
 from cpnbuild.diagnosis.policies import scores
 from cpnbuild.diagnosis.strategy import POLICIES, PROCESSES
 from cpnbuild.inference.conditioned import _likeliest_if_independent
+from plain_diagnosis import entropy, table_over, with_roles
+from reference import joint, random_findings, random_network
 
 
 def some_case(seed):
