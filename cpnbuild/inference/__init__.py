@@ -1,0 +1,7 @@
+"""Exact inference: plan a junction tree, compile it, and answer for one patient after another."""
+
+from cpnbuild.inference.engine import Engine
+from cpnbuild.inference.planning import Plan, plan
+from cpnbuild.inference.posterior import Marginal, Posterior
+
+__all__ = ["Engine", "Marginal", "Plan", "Posterior", "plan"]

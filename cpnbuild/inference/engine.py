@@ -1,0 +1,142 @@
+"""The front of inference: it reads findings, asks the method that it chose, and labels the answers."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, cast
+
+from cpnbuild.errors import CpnError, ImpossibleFindings, TooLarge, listing
+from cpnbuild.inference.conditioned import Conditioned
+from cpnbuild.inference.evidence import Evidence, Slots, Targets
+from cpnbuild.inference.planning import plan
+from cpnbuild.inference.posterior import MOST_REMEMBERED, Posterior
+from cpnbuild.inference.roles import Roles
+from cpnbuild.network import Findings, Network
+from cpnbuild.tables import Floats
+
+if TYPE_CHECKING:
+    from cpnbuild.inference.hypotheses import Hypotheses
+    from cpnbuild.inference.junction_tree import JunctionTree
+
+METHODS = ("auto", "junction-tree", "hypotheses", "metropolis")
+
+
+class Engine:
+    """A network, compiled to answer for any findings. Several threads may share one.
+
+    The method `auto` is the exact junction tree if that fits in `memory_mb`, and otherwise the approximate hypothesis
+    set, whose sampling follows `seed`.
+
+    >>> from cpnbuild.network import Variable
+    >>> from cpnbuild.tables import Tabular
+    >>> flu = Variable("flu", ("absent", "present"), (), Tabular([0.9, 0.1]))
+    >>> fever = Variable("fever", ("absent", "present"), ("flu",), Tabular([[0.9, 0.1], [0.1, 0.9]]))
+    >>> Engine(Network([flu, fever])).posterior({"fever": "present"})["flu"]
+    {'absent': 0.5, 'present': 0.5}
+    """
+
+    def __init__(self, network: Network, *, method: str = "auto", memory_mb: float = 4096, seed: int = 0) -> None:
+        if method not in METHODS:
+            raise CpnError(f"no method named {method}; use {listing(METHODS, 'or')}")
+        if not (isinstance(seed, Integral) and seed >= 0):
+            raise CpnError(f"the seed must be a whole number of 0 or more, not {seed}")
+        if not network:
+            raise CpnError(f"{network.name} has no variables")
+        self.network = network
+        self._slots = Slots(network)
+        self._everything = Targets(network, self._slots.numbers, network)
+        self._remembered: dict[tuple[str, ...], Targets] = {}
+        self.method, self._method = self._chosen(method, memory_mb, seed)
+        """The name of the method in use, which is never `auto`."""
+
+    def _chosen(self, method: str, memory_mb: float, seed: int) -> tuple[str, JunctionTree | Hypotheses]:
+        refusal = f"{self.network.name} cannot use the method {method}"
+        if method in ("auto", "junction-tree"):
+            from cpnbuild.inference.junction_tree import JunctionTree
+
+            cost = plan(self.network)
+            if cost.tree is not None and cost.memory_mb <= memory_mb:
+                return "junction-tree", JunctionTree(cost.tree, cost.factors, self._slots)
+            refusal = f"{self.network.name} does not fit the memory budget of {memory_mb:,g} MB: {cost}"
+            if method != "auto":
+                raise TooLarge(refusal)
+            method, refusal = "hypotheses", f"{refusal}. Nor can a hypothesis set take it"
+        from cpnbuild.inference.hypotheses import Hypotheses, Metropolis
+
+        try:
+            return method, (Metropolis if method == "metropolis" else Hypotheses)(self._slots, memory_mb, seed)
+        except TooLarge as reason:
+            raise TooLarge(f"{refusal}: {reason}") from None
+
+    def posterior(self, findings: Findings | None = None, targets: Iterable[str] | None = None) -> Posterior:
+        """Return the marginals of the targets, or of every variable, given the findings."""
+        evidence = self._slots.read(findings or {})
+        asked = self._everything if targets is None else self.targets(targets)
+        log_evidence, marginals, error = self._method.posterior(evidence, asked)
+        if log_evidence == -math.inf:
+            raise self._conflict(findings or {}, evidence)
+        return Posterior(asked, marginals, log_evidence, not error, error)
+
+    def given_each(
+        self, findings: Findings | None, conditions: Sequence[Findings], targets: Iterable[str]
+    ) -> tuple[Floats, Floats]:
+        """Return P(condition | findings) for each condition, and a row of the targets' marginals given both.
+
+        A condition is a set of further findings, which multiply with any on the same variable. An impossible condition
+        has probability 0 and a row of zeros.
+        """
+        evidence = self._slots.read(findings or {})
+        extras = [self._slots.read(condition, findings) for condition in conditions]
+        log_evidence, probabilities, marginals = self._method.given_each(evidence, extras, self.targets(targets))
+        if log_evidence == -math.inf:
+            raise self._conflict(findings or {}, evidence)
+        return probabilities, marginals
+
+    def given(self, findings: Findings | None = None) -> Conditioned:
+        """Return the answers that the choice of a test needs, for findings that will grow one at a time."""
+        if self.method == "junction-tree":
+            return Conditioned(self, findings or {})
+        from cpnbuild.inference.hypotheses import Weighed
+
+        return Weighed(self, findings or {}, cast("Hypotheses", self._method))
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.network)
+
+    def targets(self, names: Iterable[str]) -> Targets:
+        """Return the layout of these variables' marginals in an answer."""
+        selection = (names,) if isinstance(names, str) else tuple(names)
+        targets = self._remembered.get(selection)
+        if targets is None:
+            if len(self._remembered) >= MOST_REMEMBERED:
+                self._remembered.clear()
+            targets = self._remembered[selection] = Targets(self.network, self._slots.numbers, selection)
+        return targets
+
+    def _conflict(self, findings: Findings, evidence: Evidence) -> ImpossibleFindings:
+        """Name findings that are impossible together, but possible without any one of them."""
+        given = {self._slots.numbers[self.network[name].name]: finding for name, finding in findings.items()}
+        suspects, culprits = list(given), list[int]()
+
+        def impossible(count: int) -> bool:
+            part = self._slots.restricted(evidence, culprits + suspects[:count])
+            return self._method.log_evidence(part) == -math.inf
+
+        # The last finding of the shortest impossible run is needed, and those after it are not.
+        while count := bisect_left(range(len(suspects)), True, key=impossible):
+            culprits.insert(0, suspects[count - 1])
+            del suspects[count - 1 :]
+        names = tuple(self._slots.names[variable] for variable in culprits)
+        said = listing(f"{name} = {given[variable]}" for name, variable in zip(names, culprits, strict=True))
+        together, which = (" together", "one of these findings") if len(names) > 1 else ("", "this finding")
+        error = ImpossibleFindings(f"the model says that no patient can have {said}{together}; correct or omit {which}")
+        error.names = names
+        return error
+
+    def __repr__(self) -> str:
+        return f"<Engine for {self.network.name}>"

@@ -1,0 +1,90 @@
+"""The exact method: a compiled junction tree, and the workspaces in which it runs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cpnbuild.inference import propagation
+from cpnbuild.inference.circuit import compile_tree
+from cpnbuild.inference.evidence import Evidence, Slots, Targets
+from cpnbuild.inference.factors import Factors
+from cpnbuild.inference.planning import Tree
+from cpnbuild.inference.propagation import CHANGED, LEAST, SIZE, SLOPE, STATUS_FIELDS, VALUE
+from cpnbuild.tables import Floats, Ints
+
+_NO_SLOTS = np.empty(0, np.int64)
+_NO_WEIGHTS = (np.zeros(2, np.int64), _NO_SLOTS, np.empty(0))
+
+
+class JunctionTree:
+    """Answers exactly. Each call borrows a workspace, which remembers the messages of the last call that used it."""
+
+    exact = True
+
+    def __init__(self, tree: Tree, factors: Factors, slots: Slots) -> None:
+        self._slots = slots
+        self.circuit = compile_tree(tree, factors)
+        self._program = (*self.circuit[:-1], slots.starts, slots.owners)
+        self._idle: list[tuple[Floats, ...]] = []
+        # Rows sum to 1 only within a tolerance, so the total of the whole joint table is measured and divided out.
+        self._log_total = 0.0
+        self._log_total = self.log_evidence(Evidence(_NO_SLOTS, {}))
+
+    def log_evidence(self, evidence: Evidence) -> float:
+        return self._run(evidence, self._weights(evidence, ()), _NO_SLOTS, np.empty((0, 1))) - self._log_total
+
+    def posterior(self, evidence: Evidence, targets: Targets) -> tuple[float, Floats, float]:
+        """Return the log probability of the evidence, the targets' marginals end to end, and their error."""
+        answers = np.zeros((1, targets.width + 1))
+        weights = self._weights(evidence, [Evidence(_NO_SLOTS, {})]) if evidence.likelihoods else _NO_WEIGHTS
+        return self._run(evidence, weights, targets.variables, answers) - self._log_total, answers[0, :-1], 0.0
+
+    def given_each(
+        self, evidence: Evidence, conditions: Sequence[Evidence], targets: Targets
+    ) -> tuple[float, Floats, Floats]:
+        """Return the log probability of the evidence, each condition's probability, and the marginals given each."""
+        answers = np.zeros((len(conditions), targets.width + 1))
+        log_evidence = self._run(evidence, self._weights(evidence, conditions), targets.variables, answers)
+        probabilities = np.exp(answers[:, -1] - log_evidence) if log_evidence > -math.inf else answers[:, -1]
+        return log_evidence - self._log_total, probabilities, np.ascontiguousarray(answers[:, :-1])
+
+    def _run(self, evidence: Evidence, weights: tuple[Ints, Ints, Floats], targets: Ints, answers: Floats) -> float:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = self._workspace()
+        result = propagation.propagate(*self._program, *workspace, evidence.observed, *weights, targets, answers)
+        self._idle.append(workspace)
+        return result
+
+    def _workspace(self) -> tuple[Floats, Floats, Floats, Floats]:
+        nodes, constants = self.circuit.nodes, self.circuit.values
+        values, slopes = (np.zeros((nodes[:, start] + nodes[:, SIZE]).max() + 1) for start in (VALUE, SLOPE))
+        values[: len(constants)] = constants
+        status = np.zeros((len(nodes), STATUS_FIELDS))
+        leaves = len(nodes) - len(self.circuit.steps)
+        status[:leaves, LEAST] = np.minimum.reduceat(constants, nodes[:leaves, VALUE])
+        # The first call does every step: NaN differs from any likelihood, and the factors count as changed.
+        entered = np.full((3, len(self._slots.owners)), np.nan)
+        status[:leaves, CHANGED] = 1
+        return values, slopes, status, entered
+
+    def _weights(self, evidence: Evidence, conditions: Sequence[Evidence]) -> tuple[Ints, Ints, Floats]:
+        """List the likelihoods of the evidence, then all that each condition says, as log-likelihoods by slot."""
+        starts, owners = self._slots.starts, self._slots.owners
+        bounds: list[int] = []
+        slots: list[int] = []
+        weights: list[float] = []
+        for observed, likelihoods in (Evidence(_NO_SLOTS, evidence.likelihoods), *conditions):
+            for state in observed.tolist():
+                others = [slot for slot in range(starts[owners[state]], starts[owners[state] + 1]) if slot != state]
+                slots += others
+                weights += [-math.inf] * len(others)
+            for start, row in likelihoods.items():
+                slots += range(start, start + len(row))
+                weights += [math.log(weight) if weight else -math.inf for weight in row.tolist()]
+            bounds.append(len(slots))
+        return np.array(bounds, np.int64), np.array(slots, np.int64), np.array(weights, np.float64)
