@@ -83,12 +83,14 @@ class Beliefs:
         """DP, equation 9."""
         return float(self.clinic.weights @ np.abs(self.presence - 0.5))
 
-    def objective_after(self, lambda_p: float) -> Floats:
-        """Return ML + lambda_p DP as they would be after each result."""
-        objective = self.answers.log_best_after(self.clinic.tests) / (self.observations + 1)
+    def objective_after(self, lambda_p: float, wanted: Ints | None = None) -> Floats:
+        """Return ML + lambda_p DP as they would be after each result, or after each of those wanted."""
+        answers, tests = self.answers, self.clinic.tests
+        log_best = answers.log_best_after(tests) if wanted is None else answers.log_best_after_some(tests, wanted)
+        objective = log_best / (self.observations + 1)
         if not lambda_p:
             return objective
         overall, diseases, chances, results = self._by_disease
         presence = np.divide(chances[:, None] * results, overall, out=np.zeros_like(results), where=overall > 0)
         change = self.clinic.weights[diseases] @ (np.abs(presence - 0.5) - np.abs(chances[:, None] - 0.5))
-        return np.asarray(objective + lambda_p * (self.polarisation + change))
+        return np.asarray(objective + lambda_p * (self.polarisation + (change if wanted is None else change[wanted])))

@@ -6,7 +6,11 @@ import numpy as np
 
 from cpnbuild.diagnosis.beliefs import Beliefs
 from cpnbuild.diagnosis.policies import Choice, Chooser, best
+from cpnbuild.inference.conditioned import divergence
+from cpnbuild.inference.roles import Condition
 from cpnbuild.tables import Floats
+
+_PATTERNS_PER_OUTCOME = 4
 
 
 def panel(beliefs: Beliefs, size: int, chooser: Chooser) -> list[Choice]:
@@ -26,19 +30,63 @@ def _information_panel(beliefs: Beliefs, size: int, chooser: Chooser) -> list[Ch
     The expectation is over the results of the tests already in the panel, each combination with beliefs of its own.
     So two tests that say the same thing through a hidden variable are not counted twice.
     """
-    clinic, strategy = beliefs.clinic, chooser.strategy
-    branches, weights = [beliefs], np.ones(1)
+    strategy, costly = chooser.strategy, beliefs.answers.costly_patterns()
+    branches: _Branches | _SampledBranches
+    branches = _Branches([beliefs], np.ones(1)) if costly is None else _SampledBranches([(beliefs, *costly)])
     choices: list[Choice] = []
-    while len(choices) < size and (allowed := chooser.allowed(branches[0])).any():
-        gains = weights @ np.array([branch.joint_gains for branch in branches])
-        choices.append(best(gains - strategy.lambda_c * branches[0].costs, allowed))
+    while len(choices) < size and (allowed := chooser.allowed(branches.first)).any():
+        choices.append(best(branches.gains() - strategy.lambda_c * branches.first.costs, allowed))
         if len(choices) < size:
-            first, last = clinic.starts[choices[-1].number : choices[-1].number + 2]
-            chances = weights[:, None] * np.array([branch.predictions[first:last] for branch in branches])
-            chances = thinned(chances.ravel(), strategy.outcomes, chooser.rng).reshape(chances.shape)
-            branches = [branches[row].after(*clinic.result(first + state)) for row, state in np.argwhere(chances)]
-            weights = chances[chances > 0]
+            branches = branches.split(choices[-1].number, strategy.outcomes, chooser.rng)
     return choices
+
+
+class _Branches:
+    """Combinations of the results of a panel's tests, and their probabilities."""
+
+    def __init__(self, branches: list[Beliefs], weights: Floats) -> None:
+        self._branches, self._weights, self.first = branches, weights, branches[0]
+
+    def gains(self) -> Floats:
+        return np.asarray(self._weights @ np.array([branch.joint_gains for branch in self._branches]))
+
+    def split(self, test: int, most: int, rng: np.random.Generator) -> _Branches:
+        clinic = self.first.clinic
+        first, last = clinic.starts[test : test + 2]
+        chances = self._weights[:, None] * np.array([branch.predictions[first:last] for branch in self._branches])
+        chances = thinned(chances.ravel(), most, rng).reshape(chances.shape)
+        branches = [self._branches[row].after(*clinic.result(first + state)) for row, state in np.argwhere(chances)]
+        return _Branches(branches, chances[chances > 0])
+
+
+class _SampledBranches:
+    """The same where patterns are costly. Each combination keeps a sample of them, weighted by P(results, pattern)."""
+
+    def __init__(self, branches: list[tuple[Beliefs, list[Condition], Floats]]) -> None:
+        self._branches, self.first = branches, branches[0][0]
+        clinic = self.first.clinic
+        self._joint: list[Floats] = []
+        self._information = np.zeros(clinic.starts[-1])
+        for beliefs, patterns, weights in branches:
+            _, results = clinic.engine.given_each(beliefs.answers.findings, [{}, *patterns], clinic.tests)
+            self._joint.append(weights[:, None] * results[1:])
+            self._information += divergence(self._joint[-1], weights[:, None] * results[0]).sum(axis=0)
+
+    def gains(self) -> Floats:
+        return np.maximum(self.first.clinic.by_test(self._information), 0)
+
+    def split(self, test: int, most: int, rng: np.random.Generator) -> _SampledBranches:
+        clinic = self.first.clinic
+        results = range(*clinic.starts[test : test + 2])
+        splits = [(each, result) for each in range(len(self._branches)) for result in results]
+        chances = [self._joint[each][:, result] for each, result in splits]
+        kept = thinned(np.concatenate(chances), _PATTERNS_PER_OUTCOME * most, rng)
+        ends, branches = np.cumsum([len(each) for each in chances]), []
+        for (each, result), weights in zip(splits, np.split(kept, ends[:-1]), strict=True):
+            if (rows := np.flatnonzero(weights)).size:
+                beliefs, patterns, _ = self._branches[each]
+                branches.append((beliefs.after(*clinic.result(result)), [patterns[row] for row in rows], weights[rows]))
+        return _SampledBranches(branches)
 
 
 def thinned(weights: Floats, most: int, rng: np.random.Generator) -> Floats:

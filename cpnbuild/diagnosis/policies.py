@@ -34,11 +34,10 @@ def ranking(scores: Floats, allowed: Mask) -> list[int]:
 
 def scores(beliefs: Beliefs, strategy: Strategy) -> Floats:
     """Return each test's score under one of the policies that look one step ahead."""
-    if strategy.policy == "greedy":
-        after = beliefs.objective_after(strategy.lambda_p)
-        worth = (
-            beliefs.clinic.by_test(beliefs.predictions * after) if strategy.expectation else after[beliefs.likeliest]
-        )
+    if strategy.policy == "greedy" and strategy.expectation:
+        worth = beliefs.clinic.by_test(beliefs.predictions * beliefs.objective_after(strategy.lambda_p))
+    elif strategy.policy == "greedy":
+        worth = beliefs.objective_after(strategy.lambda_p, beliefs.likeliest)
     else:
         worth = beliefs.gains if strategy.policy == "information" else beliefs.joint_gains
     return worth - strategy.lambda_c * beliefs.costs

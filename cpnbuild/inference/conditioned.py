@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cpnbuild.inference.posterior import Posterior
-from cpnbuild.network import Findings
+from cpnbuild.inference.roles import Condition
+from cpnbuild.network import Findings, Network
 from cpnbuild.tables import Floats, Ints
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_PATTERNS = 256
 _PATTERNS_AT_ONCE = 32
+_FEW = 2
 _NEGLIGIBLE = 1e-3
 """Patterns are listed until those left have less than this probability together."""
 
@@ -41,16 +43,41 @@ class ByDisease(NamedTuple):
     """P(result | findings, disease present), with a row for each of those."""
 
 
+class _Patterns(NamedTuple):
+    """The likeliest disease patterns. Diseases of weight 0 are left out of them."""
+
+    chances: Floats
+    results: Floats
+    """P(result | findings, pattern), with a row for each pattern."""
+    direct: Mapping[str, tuple[int, tuple[str, ...]]]
+    """If every pattern is listed: the first column and the states of each test that depends on the pattern alone."""
+
+    def after(self, name: str, state: str) -> _Patterns | None:
+        """Return the patterns with one more finding, if that needs no inference."""
+        start, states = self.direct.get(name, (0, ()))
+        if state not in states:
+            return None
+        column, results = start + states.index(state), self.results.copy()
+        joint = self.chances * results[:, column]
+        results[:, start : start + len(states)] = 0
+        results[:, column] = 1
+        return _Patterns(joint / total, results, self.direct) if (total := joint.sum()) else None
+
+
 class Conditioned:
     """The answers for one set of findings. It never changes: `after` returns another."""
 
     def __init__(self, engine: Engine, findings: Findings) -> None:
         self.engine, self.findings = engine, findings
-        self._listed: dict[tuple[str, ...], tuple[Floats, Floats]] = {}
+        self._listed: dict[tuple[str, ...], _Patterns] = {}
 
     def after(self, name: str, state: str) -> Conditioned:
         """Return the answers with one more finding, on a variable that has none yet."""
-        return Conditioned(self.engine, {**self.findings, name: state})
+        after = Conditioned(self.engine, {**self.findings, name: state})
+        for tests, listed in self._listed.items():
+            if updated := listed.after(name, state):
+                after._listed[tests] = updated
+        return after
 
     def posterior(self, targets: Sequence[str]) -> Posterior:
         return self.engine.posterior(self.findings, targets)
@@ -70,42 +97,81 @@ class Conditioned:
 
     def log_best(self) -> float:
         """Return the highest ln P(pattern, findings) over disease patterns."""
-        return self.diseases.log_evidence + math.log(max(self._patterns(())[0].max(), math.ulp(0)))
+        return self.diseases.log_evidence + math.log(max(self._patterns(()).chances.max(), math.ulp(0)))
 
     def log_best_after(self, tests: tuple[str, ...]) -> Floats:
         """Return, for each result, the highest ln P(pattern, findings, result) over disease patterns."""
-        chances, results = self._patterns(tests)
+        chances, results, _ = self._patterns(tests)
         best = np.maximum((chances[:, None] * results).max(axis=0), math.ulp(0))
         return np.asarray(self.diseases.log_evidence + np.log(best))
+
+    def log_best_after_some(self, tests: tuple[str, ...], wanted: Ints) -> Floats:
+        """Return `log_best_after` for some of the results. For likely results, a few patterns settle it."""
+        if (costly := self.costly_patterns()) is None:
+            return self.log_best_after(tests)[wanted]
+        conditions, chances = costly
+        best, falling = np.full(len(wanted), math.ulp(0)), np.argsort(-chances)
+        for batch in np.split(falling, range(_FEW, len(falling), _FEW)):
+            if chances[batch[0]] <= best.min():  # no pattern is likelier with a result than without
+                break
+            _, results = self.engine.given_each(self.findings, [conditions[each] for each in batch], tests)
+            best = np.maximum(best, (chances[batch, None] * results[:, wanted]).max(axis=0))
+        return np.asarray(self.diseases.log_evidence + np.log(best))
+
+    def costly_patterns(self) -> tuple[list[Condition], Floats] | None:
+        """Return the likeliest patterns and their probabilities, if predicting results for all of them is slow.
+
+        It is quick when they are few, and in a subclass, which has its hypotheses at hand.
+        """
+        if type(self) is not Conditioned or 2 ** int(np.count_nonzero(self.engine.roles.weights)) <= _PATTERNS_AT_ONCE:
+            return None
+        return self._likeliest(())[:2]
 
     def pattern_information(self, tests: tuple[str, ...]) -> Floats:
         """Return each result's share of its test's mutual information with the disease pattern, in nats.
 
         The patterns that are not listed count as one, which can only understate it.
         """
-        chances, results = self._patterns(tests)
-        overall, joint = self.posterior(tests).concatenated(tests), chances[:, None] * results
+        chances, results, direct = self._patterns(tests)
+        joint = chances[:, None] * results
+        if direct:
+            return np.asarray(divergence(joint, chances[:, None] * joint.sum(axis=0)).sum(axis=0))
+        overall = self.posterior(tests).concatenated(tests)
         rest = divergence(np.maximum(overall - joint.sum(axis=0), 0), (1 - chances.sum()) * overall)
         return np.asarray(divergence(joint, chances[:, None] * overall).sum(axis=0) + rest)
 
-    def _patterns(self, tests: tuple[str, ...]) -> tuple[Floats, Floats]:
-        """Return the probabilities of the likeliest patterns, and the results' given each. Weight 0 is left out."""
+    def _patterns(self, tests: tuple[str, ...]) -> _Patterns:
         if tests not in self._listed:
-            roles = self.engine.roles
-            counted = np.flatnonzero(roles.weights > 0).tolist()
-            candidates = _likeliest_if_independent(self.presence[counted])
-            answers: list[tuple[Floats, Floats]] = []
-            while batch := list(islice(candidates, _PATTERNS_AT_ONCE)):
-                conditions = [roles.pattern(zip(counted, pattern, strict=True)) for pattern in batch]
-                answers.append(self.engine.given_each(self.findings, conditions, tests))
-                covered = sum(chances.sum() for chances, _ in answers)
-                if covered > 1 - _NEGLIGIBLE or len(answers) * _PATTERNS_AT_ONCE >= MOST_PATTERNS:
-                    break
-            self._listed[tests] = (
-                np.concatenate([each[0] for each in answers]),
-                np.vstack([each[1] for each in answers]),
-            )
+            _, chances, results = self._likeliest(tests)
+            every = len(chances) == 2 ** int(np.count_nonzero(self.engine.roles.weights))
+            self._listed[tests] = _Patterns(chances, results, _direct(self.engine.network, tests) if every else {})
         return self._listed[tests]
+
+    def _likeliest(self, tests: tuple[str, ...]) -> tuple[list[Condition], Floats, Floats]:
+        """Return the likeliest patterns as findings, their probabilities, and the results' given each."""
+        roles = self.engine.roles
+        counted = np.flatnonzero(roles.weights > 0).tolist()
+        candidates = _likeliest_if_independent(self.presence[counted])
+        conditions: list[Condition] = []
+        answers: list[tuple[Floats, Floats]] = []
+        while batch := list(islice(candidates, _PATTERNS_AT_ONCE)):
+            conditions += [roles.pattern(zip(counted, pattern, strict=True)) for pattern in batch]
+            answers.append(self.engine.given_each(self.findings, conditions[-len(batch) :], tests))
+            if sum(chances.sum() for chances, _ in answers) > 1 - _NEGLIGIBLE or len(conditions) >= MOST_PATTERNS:
+                break
+        return conditions, np.concatenate([each[0] for each in answers]), np.vstack([each[1] for each in answers])
+
+
+def _direct(network: Network, tests: tuple[str, ...]) -> dict[str, tuple[int, tuple[str, ...]]]:
+    """Return the tests on which nothing depends, and whose parents' states a pattern fixes."""
+    fixed = {name for name, role in network.diseases.items() if role.weight > 0 and len(network[name].states) == 2}
+    parents = {parent for variable in network.values() for parent in variable.parents}
+    starts = accumulate((len(network[name].states) for name in tests), initial=0)
+    return {
+        name: (start, network[name].states)
+        for name, start in zip(tests, starts, strict=False)
+        if name not in parents and fixed.issuperset(network[name].parents)
+    }
 
 
 def _likeliest_if_independent(presence: Floats) -> Iterator[list[bool]]:
