@@ -59,7 +59,7 @@ class Factors:
         return math.prod(self.shape(scope))
 
     def _grid(self, parents: Scope) -> list[Ints]:
-        """Return index arrays that broadcast to every possible combination of the parents, with no axis for a constant."""
+        """Return index arrays that broadcast to each possible combination of the parents. A constant has no axis."""
         grid, later_axes = [], 0
         for parent in reversed(parents):
             states = self.possible[parent]
@@ -70,7 +70,7 @@ class Factors:
     def _add(self, table: Table, family: Scope) -> None:
         if isinstance(table, Tabular):
             rows = table.rows(self._grid(family[:-1]))
-            self.possible[family[-1]] = rows.reshape(-1, table.shape[-1]).any(axis=0).nonzero()[0]
+            self.possible[family[-1]] = np.flatnonzero(rows.reshape(-1, table.shape[-1]).any(axis=0))
         elif isinstance(table, Deterministic):
             self.possible[family[-1]] = np.unique(table.outcomes[tuple(self._grid(family[:-1]))])
         if len(self.possible[family[-1]]) > 1:

@@ -28,7 +28,7 @@ class JunctionTree:
         self._slots = slots
         self.circuit = compile_tree(tree, factors)
         self._program = (*self.circuit[:-1], slots.starts, slots.owners)
-        self._idle: list[tuple[Floats, ...]] = []
+        self._idle: list[tuple[Floats, Floats, Floats, Floats]] = []
         # Rows sum to 1 only within a tolerance, so the total of the whole joint table is measured and divided out.
         self._log_total = 0.0
         self._log_total = self.log_evidence(Evidence(_NO_SLOTS, {}))

@@ -130,7 +130,7 @@ def _smallest_clique_left(factors: Factors, order: list[int]) -> Scope:
         for other in clique:
             neighbours[other] |= clique
             neighbours[other].remove(variable)
-    return tuple(min(neighbours.values(), key=len))
+    return tuple(neighbours[min(neighbours, key=lambda variable: len(neighbours[variable]))])
 
 
 def _eliminated(tree: Tree, factors: Factors, order: list[int]) -> list[int]:

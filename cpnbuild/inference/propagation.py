@@ -55,8 +55,8 @@ def propagate(
 ) -> float:
     """Return the log probability of the findings, and fill one row of `answers` for each condition.
 
-    The findings are the `observed` slots, and the log-likelihoods `weights` of the `slots` before `bounds[0]`. Each later
-    bound ends a condition. A row is the targets' marginals, then the log probability of findings and condition.
+    The findings are the `observed` slots, and the log-likelihoods `weights` of the `slots` before `bounds[0]`. Each
+    later bound ends a condition. A row is the targets' marginals, then the log probability of findings and condition.
     Only steps above a changed likelihood are redone. `entered` holds the findings, the case and the previous case.
     """
     for slot in range(entered.shape[1]):
@@ -139,7 +139,7 @@ def _enter(nodes: Ints, states: Ints, starts: Ints, values: Floats, status: Floa
 
 @kernel
 def _settle_logs(values: Floats, start: int, size: int, status: Floats, node: int) -> float:
-    """Shift a node's logarithms to a maximum of 0, and return the shift. They become plain values if they safely can."""
+    """Shift a node's logarithms to a maximum of 0, and return the shift. They become plain values where it is safe."""
     most, least = -np.inf, np.inf
     for cell in range(start, start + size):
         if values[cell] > -np.inf:
@@ -256,7 +256,7 @@ def _step_in_logs(
     else:
         for cell in range(size):
             values[out + cell] = -np.inf
-    a, b, product = 0, 0, nodes[step, PRODUCT]
+    a, b, product = np.int64(0), np.int64(0), nodes[step, PRODUCT]
     for group in range(nodes[step, GROUP], nodes[step, GROUP] + nodes[step, GROUPS]):
         height, width = np.int64(groups[2 * group]), np.int64(groups[2 * group + 1])
         for i in range(a, a + height):
