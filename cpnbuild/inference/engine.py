@@ -46,7 +46,7 @@ class Engine:
             raise CpnError(f"the seed must be a whole number of 0 or more, not {seed}")
         if not network:
             raise CpnError(f"{network.name} has no variables")
-        self.network = network
+        self.network: Network = network
         self._slots = Slots(network)
         self._everything = Targets(network, self._slots.numbers, network)
         self._remembered: dict[tuple[str, ...], Targets] = {}

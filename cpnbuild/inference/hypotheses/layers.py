@@ -1,0 +1,270 @@
+"""The layered hypothesis set. Layer m holds hypotheses of m causes, and is grown from layer m - 1.
+
+The children of the likeliest hypotheses are listed for sure. Those of the rest are sampled, with multipliers that
+make each layer's sums unbiased (Horvitz and Thompson 1952).
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cpnbuild.inference.compiled import kernel
+from cpnbuild.inference.hypotheses.likelihood import POSSIBLE, Query, Workspace, added, load, weigh
+from cpnbuild.inference.hypotheses.model import Model
+from cpnbuild.inference.hypotheses.sets import SURE, HypothesisSet, highest, log_sum, sample, thin
+from cpnbuild.inference.hypotheses.walks import climb, trimmed, with_pairs
+from cpnbuild.tables import Floats, Ints
+
+# The sizes below are for an effort of 1, and grow in proportion to it.
+_SURE_CHILDREN = 15_000
+_SAMPLED_CHILDREN = 10_000
+_SAMPLED_KEPT = 1_000
+_WHOLE_LAYER = 65_000
+"""A layer with no more children than this has them all listed: every triple of 50 diseases."""
+_KEPT = 12_000
+_CLIMBING = 1_500
+"""The number of climbs, times the number of causes."""
+_FEWEST_PARENTS = 16
+_NEGLIGIBLE_PARENT = 1e-5
+_NEGLIGIBLE_LAYER = 3e-4
+_PEAKS_FOLLOWED = 8
+_PAIRS_FOLLOWED = 48
+_LOWEST_PEAK = math.log(1e-5)
+
+
+def layered_set(model: Model, query: Query, effort: int, rng: np.random.Generator) -> HypothesisSet:
+    """Return weighted hypotheses, all of them possible. There may be none."""
+    w, keys = model.workspace(query.couplings), model.causes.keys
+    choices = np.bincount(query.source[query.allowed], minlength=len(query.restless)) + ~query.restless
+    room = effort * max(_KEPT, 2 * len(query.allowed))
+    small = np.log(np.maximum(choices, 1)).sum() <= math.log(room)
+    paths, deepest = (np.empty(0, np.int64), 0) if small else _paths_to_peaks(model, query, effort, rng)
+    # Sources that cannot be at rest are settled first, one in each layer.
+    steps = [query.allowed[query.source[query.allowed] == source] for source in np.flatnonzero(query.restless)]
+    free = query.allowed[~query.restless[query.source[query.allowed]]]
+    nothing = np.empty((1, 0), np.int64)
+    layer = HypothesisSet(nothing, weigh(query, w, nothing), np.zeros(1), np.full(1, SURE), True)
+    layers: list[HypothesisSet] = []
+    total = last = -math.inf
+    unseen = 0.0
+    for size in range(len(steps) + len(np.unique(query.source[free])) + 1):
+        if size:
+            settling = size <= len(steps)
+            causes, settled = (steps[size - 1], size - 1) if settling else (free, len(steps))
+            halfway = paths[:0] if small or settling else _halfway_to_pairs(model, query, w, layer, effort)
+            layer = _grow(query, w, keys, layer, causes, settled, paths, total, effort, bool(small), rng)
+            paths = np.concatenate([paths, halfway])
+        if size >= len(steps):
+            possible = layer.take(np.flatnonzero(layer.logs > POSSIBLE))
+            layers.append(_thinned(possible, room, rng) if len(possible.logs) > 4 * room else possible)
+            weight = log_sum(possible.logs + possible.log_u)
+            total = float(np.logaddexp(total, weight))
+            if not small and size >= max(deepest + 1, len(steps) + 3):
+                if total == -math.inf:
+                    if size > 2 * deepest + 3:
+                        layers[-1] = layers[-1]._replace(complete=False)
+                        break
+                elif (beyond := _beyond(weight - total, last - total)) < _NEGLIGIBLE_LAYER / effort:
+                    layers[-1], unseen = layers[-1]._replace(complete=False), beyond
+                    break
+            last = weight
+    return _thinned(_stacked(layers, unseen), room, rng)
+
+
+def _beyond(log_share: float, log_share_before: float) -> float:
+    """Estimate the share of all later layers, supposing that they shrink as the last did, but by no more than half."""
+    if log_share == -math.inf:
+        return 0.0
+    ratio = math.exp(min(log_share - log_share_before, 0))
+    return math.exp(log_share) * max(ratio / (1 - ratio), 0.5) if ratio < 1 else math.inf
+
+
+def peaks(model: Model, query: Query, effort: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Return different local maxima of L, the highest first, and their ln L."""
+    w, spare = model.workspace(query.couplings), model.workspace(query.couplings)
+    climbs = effort * max(2, _CLIMBING // max(len(query.allowed), 25))
+    found = trimmed(climb(query, w, spare, model.signs.pairs, climbs, int(rng.integers(2**31))))
+    found = found[np.unique(identities(model.causes.keys, found), return_index=True)[1]]
+    logs = weigh(query, w, found)
+    order = np.argsort(-logs, kind="stable")
+    return found[order], logs[order]
+
+
+def identities(keys: Ints, hypotheses: Ints) -> Ints:
+    return np.asarray(np.bitwise_xor.reduce(np.append(keys, 0)[hypotheses], axis=1))
+
+
+def _paths_to_peaks(model: Model, query: Query, effort: int, rng: np.random.Generator) -> tuple[Ints, int]:
+    """Return the identities of hypotheses that lead to the peaks of L and to their neighbours, and the largest size.
+
+    Their children are listed however unlikely they are, so a peak is in the set even if all its subsets are poor.
+    """
+    found, logs = peaks(model, query, effort, rng)
+    found = found[logs > logs[0] + _LOWEST_PEAK][: effort * _PEAKS_FOLLOWED]
+    paths = [np.zeros(1, np.int64)]
+    for peak in found:
+        causes = peak[peak >= 0]
+        keys = model.causes.keys[causes[np.lexsort((query.source[causes], ~query.restless[query.source[causes]]))]]
+        without_one = np.where(np.eye(len(keys) + 1, len(keys), dtype=np.bool_), 0, keys)
+        paths.append(np.bitwise_xor.accumulate(without_one, axis=1).ravel())
+    return np.unique(np.concatenate(paths)), int((found >= 0).sum(axis=1).max())
+
+
+def _halfway_to_pairs(model: Model, query: Query, w: Workspace, layer: HypothesisSet, effort: int) -> Ints:
+    """Return the identities of children that, however poor, are one cause short of a likely linked pair."""
+    pairs, keys = model.signs.pairs, model.causes.keys
+    best = highest(np.where(layer.batches == SURE, layer.logs, -math.inf), effort * _PEAKS_FOLLOWED)
+    if not (len(pairs) and len(best)):
+        return keys[:0]
+    logs = with_pairs(query, w, layer.hypotheses[best], pairs).ravel()
+    likely = highest(logs, effort * _PAIRS_FOLLOWED)
+    parents, which = np.divmod(likely[logs[likely] > layer.logs[best].max() + _LOWEST_PEAK], len(pairs))
+    return np.asarray(identities(keys, layer.hypotheses[best[parents]]) ^ keys[pairs[which, 0]])
+
+
+def _grow(
+    query: Query,
+    w: Workspace,
+    keys: Ints,
+    layer: HypothesisSet,
+    causes: Ints,
+    settled: int,
+    paths: Ints,
+    log_total: float,
+    effort: int,
+    whole: bool,
+    rng: np.random.Generator,
+) -> HypothesisSet:
+    """Return the next layer, made by adding one of `causes`. A row's first `settled` causes came in order."""
+    width, sure = max(len(causes), 1), layer.batches == SURE
+    log_weights = layer.logs + layer.log_u
+    top = log_weights.max(initial=-math.inf)
+    floor = log_total + math.log(_NEGLIGIBLE_PARENT / effort)
+    chosen = sure.copy()
+    if not (whole or (layer.complete and len(sure) * width <= effort * _WHOLE_LAYER)):
+        ranked = np.where(sure, layer.logs, -math.inf)
+        best = highest(ranked, effort * max(_FEWEST_PARENTS, _SURE_CHILDREN // width))
+        chosen = _among(layer.hypotheses, keys, paths)
+        chosen[best[ranked[best] > floor]] = True
+        chosen[best[highest(ranked[best], effort * _FEWEST_PARENTS)]] = True
+        chosen &= sure
+    listed = np.flatnonzero(chosen)
+    count = effort * max(_FEWEST_PARENTS, _SAMPLED_CHILDREN // width)
+    sizes = np.exp(log_weights - top) * ~chosen
+    least = math.exp(min(floor - top, 700)) if len(sure) else 0.0
+    drawn, log_chances, batches = sample(sizes, layer.batches, count, least, rng.random())
+    # Even a parent that is drawn for certain gives its children only a share, so they are not sure.
+    batches = np.where(batches == SURE, np.arange(len(batches)) % SURE, batches)
+    parents = np.concatenate([listed, drawn])
+    origins, newest, logs = _children(query, w, keys, layer.hypotheses[parents], len(listed), causes)
+    first = int(np.searchsorted(origins, len(listed)))
+    which = origins[first:] - len(listed)
+    log_u = (layer.log_u[drawn] - log_chances)[which]
+    # Until its share is known, a child is supposed to owe as much to itself as to this parent.
+    guess = logs[first:] + log_u + np.minimum(0, 0.5 * (layer.logs[drawn][which] - logs[first:]))
+    sizes = np.exp(guess - guess.max(initial=-math.inf))
+    kept, log_kept, batches = sample(sizes, batches[which], effort * _SAMPLED_KEPT, 0.0, rng.random())
+    rows = np.concatenate([np.arange(first), first + kept])
+    hypotheses = _extended(layer.hypotheses, parents[origins[rows]], newest[rows])
+    log_u = log_u[kept] - log_kept + _log_shares(query, w, hypotheses[first:], settled)
+    return HypothesisSet(
+        hypotheses,
+        logs[rows],
+        np.concatenate([np.zeros(first), log_u]),
+        np.concatenate([np.full(first, SURE), batches]),
+        layer.complete and bool(chosen.all()),
+    )
+
+
+@kernel
+def _among(hypotheses: Ints, keys: Ints, identities: Ints) -> NDArray[np.bool_]:
+    wanted, found = set(identities), np.empty(len(hypotheses), np.bool_)
+    for h in range(len(hypotheses)):
+        identity = 0
+        for k in range(hypotheses.shape[1]):
+            identity ^= keys[hypotheses[h, k]]
+        found[h] = identity in wanted
+    return found
+
+
+@kernel
+def _extended(hypotheses: Ints, parents: Ints, newest: Ints) -> Ints:
+    size = hypotheses.shape[1]
+    children = np.empty((len(parents), size + 1), np.int64)
+    for h in range(len(parents)):
+        for k in range(size):
+            children[h, k] = hypotheses[parents[h], k]
+        children[h, size] = newest[h]
+    return children
+
+
+@kernel
+def _children(
+    q: Query, w: Workspace, keys: Ints, parents: Ints, listed: int, causes: Ints
+) -> tuple[Ints, Ints, Floats]:
+    """Return the parent, newest cause and ln L of children. A child of the first `listed` parents appears only once."""
+    most = len(parents) * len(causes)
+    origins, newest, logs = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
+    mask = 1
+    while mask < 2 * listed * len(causes):
+        mask = 2 * mask + 1
+    sure, count = np.zeros(mask + 1, np.int64), 0
+    for parent in range(len(parents)):
+        load(q, w, parents[parent])
+        own = 0
+        for cause in parents[parent]:
+            own ^= keys[cause]
+        for cause in causes:
+            if w.shown[q.source[cause]] < 0:
+                identity = own ^ keys[cause]
+                place = identity & mask
+                while sure[place] != 0 and sure[place] != identity:
+                    place = (place + 1) & mask
+                if sure[place] == 0:
+                    if parent < listed:
+                        sure[place] = identity
+                    origins[count], newest[count], logs[count] = parent, cause, added(q, w, cause)
+                    count += 1
+    return origins[:count], newest[:count], logs[:count]
+
+
+@kernel
+def _log_shares(q: Query, w: Workspace, children: Ints, settled: int) -> Floats:
+    """Return the share of each child that is due to the parent it came from, which lacks its last cause.
+
+    Shares go by the parents' L, so little is due to a parent that is too unlikely ever to be drawn.
+    """
+    size = children.shape[1]
+    shares, logs, parent = np.empty(len(children)), np.empty(size), np.empty(size, np.int64)
+    for h in range(len(children)):
+        top = -np.inf
+        for left_out in range(settled, size):
+            for k in range(size):
+                parent[k] = -1 if k == left_out else children[h, k]
+            logs[left_out] = load(q, w, parent)
+            top = max(top, logs[left_out])
+        total = 0.0
+        for left_out in range(settled, size):
+            total += math.exp(logs[left_out] - top)
+        shares[h] = logs[size - 1] - top - math.log(total)
+    return shares
+
+
+def _stacked(layers: list[HypothesisSet], unseen: float) -> HypothesisSet:
+    logs, log_u, batches = (np.concatenate([layer[field] for layer in layers]) for field in (1, 2, 3))
+    hypotheses, start = np.full((len(logs), layers[-1].hypotheses.shape[1]), -1), 0
+    for layer in layers:
+        hypotheses[start : start + len(layer.logs), : layer.hypotheses.shape[1]] = layer.hypotheses
+        start += len(layer.logs)
+    return HypothesisSet(hypotheses, logs, log_u, batches, all(layer.complete for layer in layers), unseen)
+
+
+def _thinned(found: HypothesisSet, room: int, rng: np.random.Generator) -> HypothesisSet:
+    if len(found.logs) <= room:
+        return found
+    rows, log_chances, batches = thin(found.batches, found.logs + found.log_u, found.logs, room, rng.random())
+    kept = found.take(rows)
+    return kept._replace(log_u=kept.log_u - log_chances, batches=batches, complete=False)

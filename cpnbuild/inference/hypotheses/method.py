@@ -1,0 +1,156 @@
+"""Two ways to get weighted hypotheses, behind the interface that `Engine` asks of a method."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cpnbuild.errors import CpnError, ImpossibleFindings, TooLarge
+from cpnbuild.inference.evidence import Evidence, Slots, Targets
+from cpnbuild.inference.hypotheses.layers import identities, layered_set, peaks
+from cpnbuild.inference.hypotheses.likelihood import POSSIBLE, Query, weigh
+from cpnbuild.inference.hypotheses.model import Model, Seen
+from cpnbuild.inference.hypotheses.sets import BATCHES, HypothesisSet, log_sum
+from cpnbuild.inference.hypotheses.walks import trimmed, walk
+from cpnbuild.inference.hypotheses.weighing import Weighing
+from cpnbuild.network import Network
+from cpnbuild.tables import Floats, Logistic, NoisyMax
+
+TARGET_ERROR = 0.01
+EFFORTS = (1, 4, 16)
+"""The sizes of the sets that are tried, until the diseases' estimated error is within the target."""
+_MB_PER_EFFORT = 16
+_ALL_ROWS = 2**62
+
+SWEEPS, BURN_IN, SPACING = 20_000, 2_000, 20
+ANNEALING_SWEEPS, LAST_BETA = 5_000, 10
+
+
+class Hypotheses:
+    """The layered hypothesis set. An answer is a function of the seed and the findings alone."""
+
+    reusable = True
+    """Whether a set may be weighed again with a further finding."""
+
+    def __init__(self, slots: Slots, memory_mb: float, seed: int) -> None:
+        if not memory_mb >= _MB_PER_EFFORT:
+            raise TooLarge(f"it needs at least {_MB_PER_EFFORT} MB")
+        self.model, self._memory_mb, self._seed = Model(slots), memory_mb, seed
+        self._efforts = [effort for effort in EFFORTS if effort * _MB_PER_EFFORT <= memory_mb]
+
+    def weighing(self, seen: Seen) -> Weighing:
+        """Weigh the hypotheses. The log evidence is -inf only if the findings are proved impossible."""
+        query, constant = self.model.query(seen)
+        for effort in self._efforts:
+            found = self._find(query, effort, np.random.default_rng([self._seed, effort]))
+            weighing = Weighing(self.model, seen, found._replace(logs=found.logs + constant))
+            if weighing.log_evidence > -math.inf:
+                if weighing.upper[1] <= TARGET_ERROR or effort == self._efforts[-1]:
+                    return weighing
+            elif found.complete or (effort == 1 and self._proved_impossible(seen)):
+                return weighing
+        raise TooLarge(
+            "no combination of diseases that explains these findings was found, but one may exist; "
+            "check the findings, or give the signs baselines above 0"
+        )
+
+    def _find(self, query: Query, effort: int, rng: np.random.Generator) -> HypothesisSet:
+        return layered_set(self.model, query, effort, rng)
+
+    def _proved_impossible(self, seen: Seen) -> bool:
+        """Ask the junction tree about the findings that can rule a hypothesis out, which are often few."""
+        from cpnbuild.inference.engine import Engine
+
+        network = self.model.network
+        if not all(likelihood.any() for likelihood in seen.values()):
+            return True
+        strict = [name for name in seen if not self._always_possible(name, seen[name])]
+        # One finding at a time is tried first, since their network may be too large together.
+        for names in (strict, *([name] for name in strict)):
+            kept = set(names)
+            for name in reversed(network.order):
+                if name in kept:
+                    kept.update(network[name].parents)
+            findings = {name: dict(zip(network[name].states, seen[name].tolist(), strict=True)) for name in names}
+            part = Network(variable for variable in network.values() if variable.name in kept)
+            try:
+                if part:
+                    Engine(part, method="junction-tree", memory_mb=self._memory_mb).posterior(findings, ())
+            except ImpossibleFindings:
+                return True
+            except CpnError:
+                continue
+            if names is strict:
+                break
+        return False
+
+    def _always_possible(self, name: str, likelihood: Floats) -> bool:
+        table = self.model.network[name].table
+        if isinstance(table, NoisyMax):
+            return bool(table.leak[-1] * likelihood[-1] > 0 or (table.effects[:, 0].all() and table.leak @ likelihood))
+        return isinstance(table, Logistic)
+
+    def log_evidence(self, evidence: Evidence) -> float:
+        return self.weighing(self.model.seen(evidence)).log_evidence
+
+    def posterior(self, evidence: Evidence, targets: Targets) -> tuple[float, Floats, float]:
+        """Return the log probability of the evidence, the targets' marginals end to end, and their error."""
+        return self._answer(self.model.seen(evidence), targets)
+
+    def _answer(self, seen: Seen, targets: Targets) -> tuple[float, Floats, float]:
+        weighing = self.weighing(seen)
+        if weighing.log_evidence == -math.inf:
+            return -math.inf, np.zeros(targets.width), 0.0
+        return weighing.log_evidence, *weighing.marginals(targets.variables, _ALL_ROWS)
+
+    def given_each(
+        self, evidence: Evidence, conditions: Sequence[Evidence], targets: Targets
+    ) -> tuple[float, Floats, Floats]:
+        """Answer as the junction tree does. Each condition gets a set of its own, so a rare one is as accurate."""
+        log_evidence = self.log_evidence(evidence)
+        probabilities, marginals = np.zeros(len(conditions)), np.zeros((len(conditions), targets.width))
+        for row, condition in enumerate(conditions if log_evidence > -math.inf else ()):
+            log, marginals[row], _ = self._answer(self.model.seen(evidence, condition), targets)
+            # Two estimates may put a near certainty above 1. Likelihoods above 1 may truly do so.
+            most = math.prod(float(likelihood.max()) for likelihood in condition.likelihoods.values())
+            probabilities[row] = min(math.exp(log - log_evidence), most)
+        return log_evidence, probabilities, marginals
+
+
+class Metropolis(Hypotheses):
+    """The sampler and the annealing of Ramezanpour and Mashaghi (2018), run afresh for every finding."""
+
+    reusable = False
+
+    def __init__(self, slots: Slots, memory_mb: float, seed: int) -> None:
+        super().__init__(slots, memory_mb, seed)
+        self._efforts = [1]
+
+    def _find(self, query: Query, effort: int, rng: np.random.Generator) -> HypothesisSet:
+        model = self.model
+        w, spare = model.workspace(query.couplings), model.workspace(query.couplings)
+        keep, seeds = np.arange(BURN_IN, SWEEPS, SPACING), rng.integers(2**31, size=2).tolist()
+        samples = walk(query, w, spare, np.ones(SWEEPS), keep, seeds[0])[:-1]
+        best = walk(query, w, spare, np.linspace(1, LAST_BETA, ANNEALING_SWEEPS), keep[:0], seeds[1])
+        hypotheses = trimmed(np.vstack([samples, best]))
+        logs = weigh(query, w, hypotheses)
+        drawn = np.append(logs[:-1] > POSSIBLE, False)
+        batches = np.arange(len(logs)) * BATCHES // len(logs)
+        if not drawn.any():
+            return HypothesisSet(hypotheses, logs, logs, batches).take(np.flatnonzero(drawn))
+        # The evidence is the L of what the first half met, over the share of the second half that met the same.
+        names = identities(model.causes.keys, hypotheses)
+        early, late = np.array_split(np.flatnonzero(drawn), 2)
+        met, places = np.unique(names[early], return_index=True)
+        log_evidence = log_sum(logs[early[places]]) - math.log(
+            max(np.isin(names[late], met).sum(), 1) / max(len(late), 1)
+        )
+        # A stuck walk shows no spread, so the error also counts the peaks of L that it visited too seldom.
+        tops, heights = peaks(model, query, effort, rng)
+        visits = (identities(model.causes.keys, tops)[:, None] == names[drawn]).mean(axis=1)
+        due = np.exp(heights - max(log_evidence, log_sum(heights)))
+        unseen = float(1 / drawn.sum() + 2 * np.maximum(due - visits, 0).sum())
+        log_u = np.where(drawn, log_evidence - math.log(drawn.sum()) - logs, -math.inf)
+        return HypothesisSet(hypotheses, logs, log_u, batches, False, unseen).take(np.flatnonzero(logs > POSSIBLE))

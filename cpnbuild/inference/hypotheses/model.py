@@ -1,0 +1,102 @@
+"""A network in two layers, and findings in those terms."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from cpnbuild.errors import CpnError
+from cpnbuild.inference.evidence import Evidence, Slots
+from cpnbuild.inference.hypotheses.causes import Causes
+from cpnbuild.inference.hypotheses.likelihood import POSSIBLE, Query, Workspace, restricted, weigh, workspace
+from cpnbuild.inference.hypotheses.signs import SIZE, STATES, Couplings, Signs
+from cpnbuild.tables import Floats, Ints
+
+Seen = Mapping[str, Floats]
+"""The likelihood of each state of each variable that has a finding."""
+
+
+class Model:
+    """Raises TooLarge, with the reason, for a network that does not have two layers."""
+
+    def __init__(self, slots: Slots) -> None:
+        self.slots, self.network = slots, slots.network
+        self.causes = Causes(slots)
+        self.signs = Signs(self.network, self.causes)
+        self.traits = {c.trait for v in self.network.values() if v.scale for c in v.scale.corrections}
+        on_sign = Counter(sign for sign, _ in self.signs.readings.values())
+        joined = set(self.signs.joins.values())
+        self.alone = {name for name, (sign, _) in self.signs.readings.items() if on_sign[sign] == 1} - joined
+        """The variables that, given a hypothesis, say nothing about any other."""
+        self.is_upper = np.array([name in self.causes.root_of for name in self.network])
+
+    def seen(self, *evidence: Evidence) -> dict[str, Floats]:
+        """Return evidence by variable, in the order of the network. Findings on the same variable multiply."""
+        slots, rows = self.slots, dict[int, Floats]()
+        for observed, likelihoods in evidence:
+            for slot in (*observed.tolist(), *likelihoods):
+                owner = int(slots.owners[slot])
+                row = likelihoods.get(slot)
+                if row is None:
+                    row = np.zeros(slots.starts[owner + 1] - slots.starts[owner])
+                    row[slot - slots.starts[owner]] = 1
+                rows[owner] = rows[owner] * row if owner in rows else row
+        return {slots.names[owner]: rows[owner] for owner in sorted(rows)}
+
+    def slots_of(self, variables: Ints) -> Ints:
+        """Return the slots of the states of variables, end to end."""
+        starts = self.slots.starts[variables]
+        sizes = self.slots.starts[variables + 1] - starts
+        return np.asarray(np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes))
+
+    def by_sign(self, seen: Seen) -> dict[int, Floats]:
+        """Return the likelihood of each state of each sign that has a finding."""
+        rows: dict[int, Floats] = {}
+        for name, likelihood in seen.items():
+            if name in self.signs.joins:
+                raise CpnError(f"{name} only joins the causes of a sign; give the finding on the sign itself")
+            if name in self.signs.readings:
+                sign, reading = self.signs.readings[name]
+                row = likelihood if reading is None else reading @ likelihood
+                rows[sign] = rows[sign] * row if sign in rows else row
+        return rows
+
+    def query(self, seen: Seen) -> tuple[Query, float]:
+        """Return the findings as kernels read them, and the constant that their ln L leaves out."""
+        causes, c = self.causes, self.signs.couplings
+        gain, at_rest = causes.weights({name: row for name, row in seen.items() if name in causes.root_of})
+        restless = at_rest == -math.inf
+        at_rest[restless] = 0
+        gain -= at_rest[causes.source]
+        constant, likelihoods = float(at_rest.sum()), np.zeros(c.signs[:, SIZE].sum())
+        columns, second, others = [], [], []
+        for sign, row in self.by_sign(seen).items():
+            values = row.tolist()
+            top = max(values) or 1.0
+            constant += math.log(top)
+            if self.signs.quick[sign] >= 0 and values.count(0) == 1:
+                columns.append(self.signs.quick[sign])
+                second.append(values[1] > 0)
+            else:
+                others.append(sign)
+                likelihoods[c.signs[sign, STATES] :][: len(row)] = row / top
+        odds, observed = c.odds[:, np.array(columns, np.int64)], np.array(others, np.int64)
+        couplings = restricted(c, observed, np.where(second, 1 / odds, odds))
+        allowed = np.flatnonzero(gain > -math.inf)
+        query = Query(couplings, observed, likelihoods, causes.source, gain, allowed, restless, int(restless.sum()))
+        return query, constant
+
+    def log_likelihoods(self, seen: Seen, hypotheses: Ints) -> Floats:
+        """Return ln P(findings on signs | hypothesis) for each hypothesis."""
+        query, constant = self.query(seen)
+        constant -= np.log(self.causes.prior_at_rest[~query.restless]).sum()
+        resting = np.zeros_like(query.restless)
+        query = query._replace(gain=np.zeros_like(query.gain), restless=resting, restless_count=0)
+        logs = weigh(query, self.workspace(query.couplings), hypotheses)
+        return np.where(logs > POSSIBLE, logs + constant, -math.inf)
+
+    def workspace(self, couplings: Couplings) -> Workspace:
+        return workspace(couplings, len(self.causes.prior_at_rest))
