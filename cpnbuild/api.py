@@ -51,15 +51,28 @@ from cpnbuild.diagnosis import (
 from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
 from cpnbuild.formats import read_network
 from cpnbuild.inference import Engine, Posterior, plan
-from cpnbuild.network import Correction, DiseaseRole, FindingRole, Network, Scale, Variable
+from cpnbuild.network import (
+    CaseColumn,
+    CaseLayout,
+    Code,
+    Correction,
+    DiseaseRole,
+    FindingRole,
+    Network,
+    Scale,
+    Variable,
+)
 from cpnbuild.parallel import in_parallel
 from cpnbuild.site import Site, build, bundled_sites, load, read_site
 
 __all__ = [
     "Attributes",
     "Builder",
+    "CaseColumn",
+    "CaseLayout",
     "Cases",
     "Cause",
+    "Code",
     "Cohort",
     "Conditional",
     "Correction",

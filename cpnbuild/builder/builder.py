@@ -15,7 +15,7 @@ from cpnbuild.builder.influences import Influence
 from cpnbuild.builder.linking import Attributes, Definition, Linker
 from cpnbuild.builder.parameters import ModelName, TableName
 from cpnbuild.errors import CpnError, Location, Problems, TooLarge, blaming_code
-from cpnbuild.network import MOST_VARIABLES, Network, Step
+from cpnbuild.network import MOST_VARIABLES, CaseLayout, Network, Step
 from cpnbuild.tables import Entry, Library
 
 _Kind = TypeVar("_Kind", bound=Feature)
@@ -117,6 +117,12 @@ class Builder:
     def influence(self, node: Node, influence: Influence, location: Location | None = None) -> None:
         """Add a cause to a `LogOdds` or `Noisy` variable, which another feature may own."""
         self._linker.influence(self.path(node), influence, self._step("influence", location))
+
+    def lay_out_cases(self, layout: CaseLayout) -> None:
+        """Say how the site's case files name their columns and code their cells."""
+        if self._linker.layout:
+            raise CpnError("a site has one layout for its case files; merge the two blocks, or remove the other")
+        self._linker.layout = layout
 
     def reporting(self, location: Location | None = None) -> AbstractContextManager[None]:
         """Return a context that notes a CpnError and carries on, so that it is reported along with any others."""

@@ -11,7 +11,7 @@ from cpnbuild.builder.distributions import Distribution, Family
 from cpnbuild.builder.feature import Node
 from cpnbuild.builder.influences import Influence
 from cpnbuild.errors import CpnError, Problems, suggestion
-from cpnbuild.network import DiseaseRole, FindingRole, Network, Scale, Step, Variable
+from cpnbuild.network import CaseLayout, DiseaseRole, FindingRole, Network, Scale, Step, Variable
 
 
 class Attributes(TypedDict, total=False):
@@ -45,6 +45,7 @@ class Definition:
 class Linker:
     def __init__(self, path: Callable[[Node], str], problems: Problems) -> None:
         self.definitions: dict[str, Definition] = {}
+        self.layout: CaseLayout | None = None
         self._influences: dict[str, list[tuple[Influence, Step]]] = {}
         self._path = path
         self._problems = problems
@@ -75,7 +76,7 @@ class Linker:
                 step = definition.step
                 self._problems.absorb(error, step.location, f"while building {step.path.replace('.', ' > ')}")
         self._problems.check()
-        return Network(variables, name)
+        return Network(variables, name, self.layout)
 
     def _defined(self, node: Node | str) -> Definition:
         path = node if isinstance(node, str) else self._path(node)

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Set
 from cpnbuild.cases.cases import UNKNOWN
 from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.header import Column
-from cpnbuild.errors import CpnError
+from cpnbuild.errors import CpnError, listing
 from cpnbuild.network import observe
 from cpnbuild.network.findings import measurement
-from cpnbuild.network.network import fold
+from cpnbuild.network.layout import code_key
+from cpnbuild.network.spelling import fold
 
 MISSING = ("", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "unknown", "missing")
 # Among states a dash may well mean "negative", so it is missing only among measurements.
@@ -58,6 +59,7 @@ class CellReader:
 
     def __init__(self, column: Column, marks: Set[str]) -> None:
         self._variable, self._unit, self._marks = column.variable, column.unit, marks
+        self._codes = column.codes
         self._states = set(map(fold, column.variable.states))
         self._missing = {*MISSING, *(_DASHES if column.variable.scale else ())} - (self._states - {""})
 
@@ -66,11 +68,17 @@ class CellReader:
         variable, text = self._variable, unguarded(cell)
         text = text if text in variable.states else text.strip()
         folded = fold(text)
+        number = _number(text)
+        if self._codes and text not in variable.states:
+            code = self._codes.get(folded)
+            if not code and number and not number["unit"]:
+                code = self._codes.get(code_key(self._digits(number)))
+            if code:
+                return UNKNOWN if code.state is None else variable.index(code.state), math.nan
         if folded in self._missing:
             return UNKNOWN, math.nan
-        number = _number(text)
         if number and (folded not in self._states or (self._unit and not number["unit"])):
-            text = self._plain(number)
+            text = f"{self._digits(number)} {number['unit'] or self._unit}".rstrip()
         try:
             value = measurement(variable, text) if variable.scale and text not in variable.states else None
             if variable.scale and value is not None:
@@ -79,17 +87,16 @@ class CellReader:
         except CpnError as error:
             raise CpnError(self._explained(text, error)) from None
 
-    def _plain(self, number: re.Match[str]) -> str:
-        """Return a number with a decimal point, no thousands separators, and the header's unit if it has none."""
-        sign, whole, group, mark, fraction, exponent, unit = number.groups("")
+    def _digits(self, number: re.Match[str]) -> str:
+        """Return a number with a decimal point, and without thousands separators or unit."""
+        sign, whole, group, mark, fraction, exponent, _ = number.groups("")
         if mark and self._marks != {mark} and _could_be_thousands(number):
             raise CpnError(
                 f"{self._variable.name} = {number[0]} is ambiguous, as '{mark}' may mark decimals or thousands; "
                 f"write {sign}{whole}{fraction} or {sign}{whole}{mark}{fraction}0"
             )
         sign = sign.replace("\N{MINUS SIGN}", "-")
-        digits = f"{sign}{whole.replace(group, '')}{'.' if mark else ''}{fraction}{exponent}"
-        return f"{digits} {unit or self._unit}".rstrip()
+        return f"{sign}{whole.replace(group, '')}{'.' if mark else ''}{fraction}{exponent}"
 
     def _explained(self, text: str, error: CpnError) -> str:
         variable = self._variable
@@ -102,8 +109,13 @@ class CellReader:
                 f"{variable.name} = {text} looks like a date or time, which a spreadsheet makes of entries "
                 "such as 1-2 or 1.5; format the column as text and enter it again"
             )
+        if coded := [code.text for code in self._codes.values() if code.state is not None]:
+            return f"{error}. The site's codes for it are {listing(coded)}"
         if not variable.scale and _number(text):
-            return f"{error}. A number is never the position of a state, so replace the codes with these names"
+            return (
+                f"{error}. A number is never the position of a state, so replace the codes with these names, "
+                "or map them in a CaseFile block"
+            )
         if fold(text) in (*_DASHES, "none"):
             return f"{error}. Leave the cell empty if it is unknown"
         return str(error)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,12 +12,12 @@ from cpnbuild import units
 from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.sheets import Row, Sheet, column_letters
 from cpnbuild.errors import CpnError, Problems, listing, suggestion
-from cpnbuild.network import Network, Variable
-from cpnbuild.network.network import fold
+from cpnbuild.network import Code, Network, Variable
+from cpnbuild.network.layout import WITH_UNIT
+from cpnbuild.network.spelling import fold
 
 MOST_TITLE_ROWS = 50
 
-_WITH_UNIT = re.compile(r"([^(\[]+)[(\[]([^()\[\]]+)[)\]]")
 _IDENTIFIER = re.compile(
     r"id|mrn|(?:patient|case|subject|record|participant|pat|pt)[ ._-]?(?:id|no\.?|nr\.?|number|#)?"
 )
@@ -29,6 +29,7 @@ class Column:
 
     position: int
     variable: Variable
+    codes: Mapping[str | float, Code]
     unit: str = ""
     """The unit of its bare numbers, if the header gives one."""
 
@@ -37,6 +38,7 @@ class Column:
 class Header:
     sheet: Sheet
     row: int
+    """0 where the file has no header, and the site gives the titles."""
     titles: Sequence[str]
 
 
@@ -44,15 +46,17 @@ class Names:
     """What a column's title means in a network."""
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self._network, self.layout = network, network.layout
+        self._mapped = {fold(column.title): column for column in self.layout.columns}
         self._spellings = [name for variable in network.values() for name in (variable.name, *variable.synonyms)]
+        self._spellings += [column.title for column in self.layout.columns]
         self._folded = set(map(fold, self._spellings))
 
     def _name_and_unit(self, title: str) -> tuple[str, str] | None:
         title = unguarded(title)
         if fold(title) in self._folded:
             return title, ""
-        match = _WITH_UNIT.fullmatch(title.strip())
+        match = WITH_UNIT.fullmatch(title.strip())
         return (match[1].strip(), match[2].strip()) if match and fold(match[1]) in self._folded else None
 
     def count(self, titles: Sequence[str]) -> int:
@@ -63,14 +67,16 @@ class Names:
         named = self._name_and_unit(title)
         if named is None:
             return None
-        variable, unit = self._network.find(named[0]), named[1]
+        mapped = self._mapped.get(fold(named[0]))
+        variable = self._network.find(mapped.variable if mapped else named[0])
+        unit = named[1] or (mapped.unit if mapped else "")
         if unit and not (variable.scale or variable.unit):
             return None  # `pain (day 2)` need not be `pain`.
         try:
             units.convert(1, unit or variable.unit, variable.unit)
         except CpnError as error:
             raise CpnError(f"{title}: {error}; correct the unit, or name the column {variable.name}") from None
-        return Column(position, variable, unit)
+        return Column(position, variable, self.layout.codes(variable.name), unit)
 
     def nearest(self, title: str) -> str:
         named = self._name_and_unit(title)
@@ -81,12 +87,17 @@ class Names:
         # The titles are not quoted unless they are near a name: with no header, they are a patient's record.
         near = [f"{name} for {title.strip()}" for title in titles[:100] if (name := self.nearest(title))]
         hint = f"did you mean {listing(near)}?" if near else f"it needs a header with {listing(self._network, 'or', 6)}"
+        if self.layout.headerless:
+            hint += (
+                f"{'' if near else '.'} With no header, each row needs the site's {len(self.layout.headerless)} columns"
+            )
         return CpnError(f"{path}: no column is named after a variable of {self._network.name}; {hint}")
 
 
 def find_header(path: Path, sheets: Sequence[Sheet], names: Names) -> Header:
     """Return the first row that names a variable, in the one sheet or under the delimiter that has such a row."""
     headers, widest, errors = [], list[str](), []
+    headerless: list[Header] = []
     for sheet in sheets:
         top: list[Row] = []
         try:
@@ -99,6 +110,9 @@ def find_header(path: Path, sheets: Sequence[Sheet], names: Names) -> Header:
         naming = [row for row in naming if sum(bool(cell.strip()) for cell in row[1]) > 1] or naming
         if naming:
             headers.append(Header(sheet, *naming[0]))
+        elif any(_fits(cells, len(names.layout.headerless)) for _, cells in top):
+            headerless.append(Header(sheet, 0, names.layout.headerless))
+    headers = headers or headerless
     if not headers:
         if errors:
             raise errors[0]
@@ -107,6 +121,10 @@ def find_header(path: Path, sheets: Sequence[Sheet], names: Names) -> Header:
         titles = listing(header.sheet.title for header in headers)
         raise CpnError(f"{path}: the sheets {titles} could each hold the patients; hide or remove all but one")
     return max(headers, key=lambda header: (names.count(header.titles), len(header.titles)))
+
+
+def _fits(cells: Sequence[str], width: int) -> bool:
+    return len(cells) >= width and not any(map(str.strip, cells[width:]))
 
 
 def match_columns(header: Header, names: Names, problems: Problems) -> tuple[list[Column], int | None, list[int]]:
@@ -126,4 +144,6 @@ def match_columns(header: Header, names: Names, problems: Problems) -> tuple[lis
         except CpnError as error:
             problems.absorb(CpnError([header.sheet.problem(str(error), header.row, position)]))
     identifier = next((position for position in left if _IDENTIFIER.fullmatch(fold(header.titles[position]))), None)
-    return list(columns.values()), identifier, [position for position in left if position != identifier]
+    unread = set(map(fold, names.layout.unread))
+    left = [position for position in left if position != identifier and fold(header.titles[position]) not in unread]
+    return list(columns.values()), identifier, left

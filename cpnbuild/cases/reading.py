@@ -73,6 +73,8 @@ def read_cases(path: Path, network: Network) -> Cases:
     rows, texts = _gather(_patient_rows(header, mistakes), kept)
     readers = _cell_readers(header, columns, texts)
     _check_above_header(header, columns, readers, mistakes)
+    if not header.row and _starts_with_titles(header, columns, readers):
+        raise names.none_match(path, next(header.sheet.rows())[1])
     if columns[0].position > 0:
         _check_last_row(texts[0], rows, mistakes)
 
@@ -99,6 +101,7 @@ def read_cases(path: Path, network: Network) -> Cases:
 def _patient_rows(header: Header, mistakes: _Mistakes) -> Iterator[Row]:
     """Yield the rows below the header, each as wide as it. Cells that may have slipped sideways are a mistake."""
     width, delimiter = len(header.titles), header.sheet.delimiter
+    whose = "the header" if header.row else "the site"
     named = max(position for position, title in enumerate(header.titles, 1) if title.strip())
     try:
         for number, cells in header.sheet.rows():
@@ -112,13 +115,13 @@ def _patient_rows(header: Header, mistakes: _Mistakes) -> Iterator[Row]:
                 yield number, [delimiter.join(cells).rstrip(delimiter)]
             elif len(cells) < named:
                 mistakes.at(
-                    f"it has {len(cells)} of the header's {named} cells, so some may be in the wrong column; "
+                    f"it has {len(cells)} of {whose}'s {named} cells, so some may be in the wrong column; "
                     f"keep the {delimiter!r} of each empty cell, or remove the row if it is not a patient",
                     number,
                 )
             elif len(cells) > width and (any(map(str.strip, cells[width:])) or _splits_number(cells, delimiter)):
                 mistakes.at(
-                    f"it has {len(cells)} cells but the header has {width}; "
+                    f"it has {len(cells)} cells but {whose} has {width}; "
                     f"put quotes around any number or text that has {delimiter!r} in it",
                     number,
                 )
@@ -175,6 +178,21 @@ def _check_above_header(
                 known += reader.read(cells[column.position])[0] != UNKNOWN
         if known > sum(bool(cells[column.position].strip()) for column in columns if column.position < len(cells)) / 2:
             mistakes.at(f"it looks like a patient, but the header is in row {header.row}; move or remove it", number)
+
+
+def _starts_with_titles(header: Header, columns: Sequence[Column], readers: Sequence[CellReader]) -> bool:
+    """Say whether a file that was taken to have no header has one after all, in words that the site lacks."""
+    cells, width = [cell.strip() for cell in next(header.sheet.rows())[1]], len(header.titles)
+    # Data frames number their columns, and the numbers could pass for codes. Up to three may well be a patient's.
+    if width > 3 and any(cells == [str(start + position) for position in range(width)] for start in (0, 1)):
+        return True
+    unreadable = 0
+    for column, reader in zip(columns, readers, strict=True):
+        try:
+            reader.read(cells[column.position] if column.position < len(cells) else "")
+        except CpnError:
+            unreadable += 1
+    return unreadable > max(1, len(columns) / 2)
 
 
 def _check_last_row(labels: _Texts, rows: NDArray[np.int32], mistakes: _Mistakes) -> None:

@@ -7,7 +7,7 @@ import io
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from cpnbuild.cases.formulas import guarded
 from cpnbuild.cases.sheets import OTHER_SPREADSHEETS, WORKBOOKS
 from cpnbuild.errors import CpnError, Problems
 from cpnbuild.files import write_text
-from cpnbuild.network import Network, Variable, observe
+from cpnbuild.network import CaseLayout, Network, Variable, observe
 from cpnbuild.network.findings import measurement
-from cpnbuild.network.network import fold
+from cpnbuild.network.layout import code_key
+from cpnbuild.network.spelling import fold
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -45,7 +46,7 @@ def _cell(value: object) -> str:
 def write_cases(path: Path, network: Network, patients: Iterable[Mapping[str, str | float]]) -> None:
     """Write patients so that `read_cases` gives them back. Each variable that any of them has gets a column."""
     problems = Problems()
-    entry = lru_cache(maxsize=2**16, typed=True)(_entry)
+    entry = lru_cache(maxsize=2**16, typed=True)(partial(_entry, network.layout))
     records = []
     for number, patient in enumerate(patients, 1):
         record: dict[str, str | float] = {}
@@ -62,15 +63,17 @@ def write_cases(path: Path, network: Network, patients: Iterable[Mapping[str, st
     used = set().union(*records)
     names = [name for name in network if name in used or not used]
     # A row of empty cells would be passed over, so a patient with no findings gets a code for missing.
-    states = set(map(fold, network[names[0]].states))
+    states = {*map(fold, network[names[0]].states), *network.layout.codes(names[0])}
     blank = {names[0]: next(code for code in MISSING if code and code not in states)}
     write_csv(path, names, (map((record or blank).get, names) for record in records))
 
 
-def _entry(variable: Variable, finding: str | float) -> str | float:
+def _entry(layout: CaseLayout, variable: Variable, finding: str | float) -> str | float:
     """Return a finding as its state's own name, or as a number in the variable's unit."""
     state = variable.states[int(observe(variable, finding))]
     value = measurement(variable, finding) if variable.scale and finding != state else None
     if value is None:
         return state
+    if code_key(repr(value)) in layout.codes(variable.name):
+        raise CpnError(f"{variable.name} = {finding} is this site's code for unknown; leave out what is unknown")
     return f"{value:.17e}" if repr(value) in variable.states else value

@@ -11,7 +11,8 @@ import numpy as np
 
 from cpnbuild import units
 from cpnbuild.errors import CpnError, Problems, listing, suggestion
-from cpnbuild.network.network import Network, fold
+from cpnbuild.network.network import Network
+from cpnbuild.network.spelling import fold
 from cpnbuild.network.variable import Variable
 from cpnbuild.tables import Floats
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import graphlib
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from cpnbuild.errors import CpnError, Problems, TooLarge, listing, suggestion
+from cpnbuild.network.layout import CaseLayout
+from cpnbuild.network.spelling import fold
 from cpnbuild.network.variable import DiseaseRole, FindingRole, Variable
 
 MOST_VARIABLES = 200_000
@@ -23,8 +24,10 @@ class UnknownVariable(CpnError, KeyError):
 class Network(Mapping[str, Variable]):
     """A Bayesian network. One that exists is valid, and never changes."""
 
-    def __init__(self, variables: Iterable[Variable], name: str = "network") -> None:
+    def __init__(self, variables: Iterable[Variable], name: str = "network", layout: CaseLayout | None = None) -> None:
         self.name = name
+        self.layout = layout or CaseLayout()
+        """The titles and codes of the site's own case files."""
         self._variables: dict[str, Variable] = {}
         problems = Problems()
         for variable in variables:
@@ -39,6 +42,7 @@ class Network(Mapping[str, Variable]):
         problems.check()
         self.order = self._parents_first()
         """Every name, parents before their children."""
+        self.layout.check(self)
 
     def _check_parents(self, variable: Variable, problems: Problems) -> None:
         for name, size in zip(variable.parents, variable.table.shape, strict=False):
@@ -78,13 +82,17 @@ class Network(Mapping[str, Variable]):
 
     def find(self, name: str) -> Variable:
         """Return the variable that a person means by a name or synonym, whatever its letter case."""
-        matches = [self._variables[name]] if name in self else self._spellings.get(fold(str(name)), [])
+        matches = [self._variables[name]] if name in self else self.spelt(str(name))
         if len(matches) == 1:
             return matches[0]
         if matches:
             raise UnknownVariable(f"{name} could mean {listing([match.name for match in matches], 'or')}")
         names = (spelling for variable in self.values() for spelling in (variable.name, *variable.synonyms))
         raise UnknownVariable(f"no variable named {name}{suggestion(str(name), names)}")
+
+    def spelt(self, name: str) -> list[Variable]:
+        """Return every variable with this name or synonym, whatever its letter case."""
+        return self._spellings.get(fold(name), [])
 
     @cached_property
     def _spellings(self) -> dict[str, list[Variable]]:
@@ -123,8 +131,3 @@ class Network(Mapping[str, Variable]):
         graph.add_nodes_from((v.name, {"states": v.states, "label": v.title, "variable": v}) for v in self.values())
         graph.add_edges_from((parent, v.name) for v in self.values() for parent in v.parents)
         return graph
-
-
-def fold(text: str) -> str:
-    """Return text without the differences that people do not mean: letter case, outer spaces, Unicode form."""
-    return unicodedata.normalize("NFC", text).strip().casefold()

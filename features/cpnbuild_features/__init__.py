@@ -1,6 +1,7 @@
 """The Feature Library. It uses only cpnbuild's public names, and is loaded like any other plugin."""
 
 from cpnbuild_features.benchmark import ExponentialBenchmark
+from cpnbuild_features.case_file import CaseFile, Column
 from cpnbuild_features.diseases import Disease, ExclusiveGroup
 from cpnbuild_features.network_file import NetworkFile, Override, Target, Test
 from cpnbuild_features.neuro import (
@@ -19,15 +20,18 @@ from cpnbuild_features.neuro import (
     Side,
     Trait,
 )
-from cpnbuild_features.signs import InteractionFactor, Sign
+from cpnbuild_features.signs import HiddenState, InteractionFactor, Sign
 
 __all__ = [
+    "CaseFile",
     "CodedNames",
+    "Column",
     "DiffuseNeuropathy",
     "Disease",
     "ExclusiveGroup",
     "ExponentialBenchmark",
     "Findings",
+    "HiddenState",
     "InteractionFactor",
     "LocalNerveLesion",
     "MotorNerve",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +17,7 @@ from cpnbuild import (
     Distribution,
     Exactly,
     Feature,
+    FindingRole,
     Location,
     LogOdds,
     Node,
@@ -89,10 +90,13 @@ class Sign(Priced):
             max_parents=self.max_parents,
             scale=scale,
             unit=self._unit,
-            role=self.role(),
+            role=self._role(),
             label=self.label,
             description=self.description,
         )
+
+    def _role(self) -> FindingRole | None:
+        return self.role()
 
     def pairs(self) -> list[Pair]:
         return [
@@ -225,10 +229,26 @@ class Sign(Priced):
             return Scale(cuts, lowest, highest, (norm.mean, norm.sd) if norm else None)
 
 
-class InteractionFactor(Feature):
-    """How signs appear in patients who have exactly one disease, or exactly a pair. The couplings are fitted."""
+class HiddenState(Sign):
+    """A state between diseases and signs, such as ischaemia. It is neither in the differential nor a test."""
 
-    diseases: Annotated[tuple[Ref[Disease], ...], Field(min_length=1, max_length=2)]
+    # As class variables these are no longer fields, so a site cannot price what nobody can order.
+    cost: ClassVar[float] = 0.0  # type: ignore[misc]
+    available: ClassVar[bool] = False  # type: ignore[misc]
+    group: ClassVar[str] = ""  # type: ignore[misc]
+    repeat_cost: ClassVar[None] = None  # type: ignore[misc]
+
+    def _role(self) -> None:
+        return None
+
+
+class InteractionFactor(Feature):
+    """How signs appear with exactly one disease or `given` state, or exactly a pair. The couplings are fitted."""
+
+    diseases: Annotated[tuple[Ref[Disease], ...], Field(max_length=2)] = ()
+    given: dict[Ref[Sign], str] = Field(
+        default={}, description="a state of a HiddenState or another sign that acts as a disease does"
+    )
     signs: dict[Ref[Sign], Appearance]
     both_present: dict[Ref[Sign], dict[Ref[Sign], Probability]] = Field(
         default={}, description="the probability that two signs are both present, as in { fever: { cough: 75 % } }"
@@ -238,11 +258,23 @@ class InteractionFactor(Feature):
     )
 
     def build(self, net: Builder) -> None:
+        if not 1 <= len(self.diseases) + len(self.given) <= 2:
+            raise CpnError(
+                "a factor needs one or two causes in all, as in diseases = [flu] or given = { fever: present }",
+                self.where("given" if self.given else "diseases"),
+            )
         if len(self.diseases) == 2 and self.diseases[0].group and self.diseases[0].group is self.diseases[1].group:
             raise CpnError("these diseases exclude each other, so no patient has both", self.where("diseases"))
         for stray in (disease for disease in self.severities if disease not in self.diseases):
             raise CpnError(f"{stray.name} is not one of this factor's diseases", self.where_key("severities", stray))
         when = [self._condition(disease) for disease in self.diseases]
+        for cause, state in self.given.items():
+            if state not in cause.state_names:
+                message = f"{cause.name} has no state named {state}{suggestion(state, cause.state_names)}"
+                raise CpnError(message, self.where("given", cause))
+            if cause in self.signs:
+                raise CpnError(f"{cause.name} cannot be a cause of itself", self.where_key("signs", cause))
+            when.append(cause.observed.is_(state))
         groups = net.once(_groups)
         for sign, appearance in self.signs.items():
             with net.reporting(place := self.where("signs", sign)):

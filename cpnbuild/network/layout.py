@@ -1,0 +1,123 @@
+"""How a site's own case files name their columns and code their cells."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cpnbuild import units
+from cpnbuild.errors import CpnError, Location, Problems, suggestion
+from cpnbuild.network.spelling import fold
+from cpnbuild.network.variable import Variable
+
+if TYPE_CHECKING:
+    from cpnbuild.network.network import Network
+
+WITH_UNIT = re.compile(r"([^(\[]+)[(\[]([^()\[\]]+)[)\]]")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?")
+
+
+def code_key(text: str) -> str | float:
+    """Return what a code is matched by.
+
+    >>> code_key("1.0") == code_key("01"), code_key(" M ")
+    (True, 'm')
+    """
+    folded = fold(text)
+    return float(folded) if _NUMBER.fullmatch(folded) else folded
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """A cell's text, and the state that it means. With no state, it means unknown."""
+
+    text: str
+    state: str | None = None
+    location: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseColumn:
+    """A title for a variable's column. The codes hold for that variable under any title; the unit, under this one."""
+
+    title: str
+    variable: str
+    codes: tuple[Code, ...] = ()
+    unit: str = ""
+    location: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseLayout:
+    """What a site adds to the usual reading of case files. It never changes what a variable's or state's name means."""
+
+    columns: tuple[CaseColumn, ...] = ()
+    missing: tuple[Code, ...] = ()
+    """Codes for unknown in every column."""
+    headerless: tuple[str, ...] = ()
+    """The titles, in order, of a file that has no header."""
+    unread: tuple[str, ...] = ()
+    """Titles of columns that are known to hold no variable."""
+    location: Location | None = None
+
+    def codes(self, variable: str) -> dict[str | float, Code]:
+        """Return the codes of one variable, by `code_key`. Its own win over those for every column."""
+        own = [code for column in self.columns if column.variable == variable for code in column.codes]
+        return {code_key(code.text): code for code in (*self.missing, *own)}
+
+    def check(self, network: Network) -> None:
+        problems = Problems()
+        first: dict[str, CaseColumn] = {}
+        for column in self.columns:
+            with problems.collecting(column.location):
+                if column.variable not in network:
+                    raise CpnError(f"no variable named {column.variable}{suggestion(column.variable, network)}")
+                if first.setdefault(column.variable, column) is not column:
+                    raise CpnError(f"{column.variable} already has the column {first[column.variable].title}")
+                _check_title(column, network)
+                _check_codes(column, network[column.variable], problems)
+        for variable in network.values() if self.missing else map(network.find, first):
+            codes = self.codes(variable.name)
+            for state in variable.states:
+                if (code := codes.get(code_key(state))) and code.state != state:
+                    fix = "rename the state" if code.state else "give the code only to the columns that use it"
+                    meaning = code.state or "unknown"
+                    problems.add(
+                        f"{code.text} is a state of {variable.name}, so it cannot mean {meaning}; {fix}", code.location
+                    )
+        for title in self.unread:
+            for variable in network.spelt(title):
+                problems.add(f"the column {title} cannot be unread, as {variable.name} has that name", self.location)
+        problems.check()
+
+
+def _check_title(column: CaseColumn, network: Network) -> None:
+    variable, named = network[column.variable], network.spelt(column.title)
+    if named and variable not in named:
+        raise CpnError(f"the column {column.title} would hold {variable.name}, but {named[0].name} has that name")
+    if column.unit:
+        units.convert(1, column.unit, variable.unit)
+        if named and units.convert(1, column.unit, variable.unit) != 1:
+            raise CpnError(
+                f"a column named {column.title} is in {variable.unit}; "
+                f"for another unit, name it {column.title} ({column.unit}) in the case file"
+            )
+    elif variable.unit and WITH_UNIT.fullmatch(column.title):
+        raise CpnError(f"{column.title} may name a unit; give the column the field unit, such as {variable.unit}")
+
+
+def _check_codes(column: CaseColumn, variable: Variable, problems: Problems) -> None:
+    first: dict[str | float, Code] = {}
+    for code in column.codes:
+        with problems.collecting(code.location):
+            key = code_key(code.text)
+            if first.setdefault(key, code) is not code:
+                raise CpnError(f"{code.text} is the same code as {first[key].text}; keep one of them")
+            if code.state is None:
+                continue
+            variable.index(code.state)
+            if key == "":
+                raise CpnError("an empty cell is always unknown, so it cannot be a code")
+            if variable.scale and isinstance(key, float):
+                raise CpnError(f"a number for {variable.name} is a measurement, so {code.text} cannot mean a state")
