@@ -6,6 +6,7 @@ that they share, so the step is a list of groups: a run of cells from each, whos
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,16 @@ class Circuit(NamedTuple):
     """The state that each cell of a likelihood stands for. These cells come first among the values."""
     values: Floats
     """The values of the likelihoods and factors. Those of the steps follow them in a workspace."""
+    kept: list[tuple[Scope, Mask]]
+    """For each factor, the order of its variables and which of its cells are among the values."""
+
+    def places(self, factors: Factors) -> Ints:
+        """Return where each of the factors' values lies when the network's tables stand end to end."""
+        places = [
+            _arranged(factors, factors.places(factor), factor.scope, layout)[mask]
+            for factor, (layout, mask) in zip(factors.factors, self.kept, strict=True)
+        ]
+        return np.concatenate([np.empty(0, np.int64), *places])
 
 
 class _Axes(NamedTuple):
@@ -55,8 +66,7 @@ def compile_tree(tree: Tree, factors: Factors) -> Circuit:
         for child, rest in zip(tree.children[step], own, strict=True):
             layouts[child] = kept + summed + rest
 
-    def arranged(cells: NDArray[Any], scope: Scope, layout: Scope) -> NDArray[Any]:
-        return cells.reshape(factors.shape(scope)).transpose([scope.index(variable) for variable in layout]).ravel()
+    arranged = partial(_arranged, factors)
 
     def inputs(step: int) -> list[Mask]:
         shared = factors.size(axes[step].kept), factors.size(axes[step].summed), -1
@@ -93,10 +103,17 @@ def compile_tree(tree: Tree, factors: Factors) -> Circuit:
         group, product = group + more_groups, product + more
 
     leaves = tree.variables + len(tables)
-    _place(nodes, steps, tree.variables, leaves)
+    _place(nodes, steps, leaves)
     states = np.concatenate([factors.possible[variable][masks[variable]] for variable in range(tree.variables)])
     values = np.concatenate([np.ones(len(states)), *(cells[masks[node]] for node, cells in tables.items())])
-    return Circuit(nodes, np.array(steps, np.int64), groups[: 2 * group], destinations[:product], states, values)
+    stored = [(layouts[node], masks[node]) for node in tables]
+    return Circuit(
+        nodes, np.array(steps, np.int64), groups[: 2 * group], destinations[:product], states, values, stored
+    )
+
+
+def _arranged(factors: Factors, cells: NDArray[Any], scope: Scope, layout: Scope) -> NDArray[Any]:
+    return cells.reshape(factors.shape(scope)).transpose([scope.index(variable) for variable in layout]).ravel()
 
 
 def _inputs_first(tree: Tree) -> list[int]:
@@ -115,8 +132,8 @@ def _axes(tree: Tree, step: int) -> _Axes:
     return _Axes(*(tuple(sorted(part)) for part in (shared & result, shared - result, first - shared, second - shared)))
 
 
-def _place(nodes: Ints, steps: list[int], variables: int, leaves: int) -> None:
-    """Give each node its place among the values and the slopes. Slopes are short-lived, so they share a stack."""
+def _place(nodes: Ints, steps: list[int], leaves: int) -> None:
+    """Give each node its place among the values and the slopes. Steps' slopes are short-lived, and share a stack."""
     order = np.array([*range(leaves), *steps])
     room = nodes[order, SIZE] + (order >= leaves)
     nodes[order, VALUE] = np.cumsum(room) - room
@@ -124,11 +141,11 @@ def _place(nodes: Ints, steps: list[int], variables: int, leaves: int) -> None:
     places = nodes[:, VALUE].tolist()
     position = {step: place for place, step in enumerate(steps)}
     if steps:
-        places[steps[-1]] = sum(sizes[:variables])
+        places[steps[-1]] = sum(sizes[:leaves])
     for step in reversed(steps):
         top = places[step] + sizes[step] + 1
         for child in sorted(pairs[step], key=lambda child: position.get(child, len(steps))):
-            if child >= variables:
+            if child >= leaves:
                 places[child], top = top, top + sizes[child] + 1
     nodes[:, SLOPE] = places
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from cpnbuild.errors import CpnError, ImpossibleFindings, TooLarge, listing
 from cpnbuild.inference.conditioned import Conditioned
@@ -16,6 +19,7 @@ from cpnbuild.inference.planning import plan
 from cpnbuild.inference.posterior import MOST_REMEMBERED, Posterior
 from cpnbuild.inference.roles import Roles
 from cpnbuild.network import Findings, Network
+from cpnbuild.parallel import cores
 from cpnbuild.tables import Floats
 
 if TYPE_CHECKING:
@@ -23,30 +27,33 @@ if TYPE_CHECKING:
     from cpnbuild.inference.junction_tree import JunctionTree
 
 METHODS = ("auto", "junction-tree", "hypotheses", "metropolis")
+_BATCHES = 32
+_LARGEST_BATCH = 512
 
 
 class Engine:
     """A network, compiled to answer for any findings. Several threads may share one.
 
-    The method `auto` is the exact junction tree if that fits in `memory_mb`, and otherwise the approximate hypothesis
-    set, whose sampling follows `seed`.
+        The method `auto` is the exact junction tree if that fits in `memory_mb`, and otherwise the approximate hypothesis
+        set, whose sampling follows `seed`.
 
-    >>> from cpnbuild.network import Variable
-    >>> from cpnbuild.tables import Tabular
-    >>> flu = Variable("flu", ("absent", "present"), (), Tabular([0.9, 0.1]))
-    >>> fever = Variable("fever", ("absent", "present"), ("flu",), Tabular([[0.9, 0.1], [0.1, 0.9]]))
-    >>> Engine(Network([flu, fever])).posterior({"fever": "present"})["flu"]
-    {'absent': 0.5, 'present': 0.5}
+        >>> from cpnbuild.network import Variable
+        >>> from cpnbuild.parallel import cores
+    from cpnbuild.tables import Tabular
+        >>> flu = Variable("flu", ("absent", "present"), (), Tabular([0.9, 0.1]))
+        >>> fever = Variable("fever", ("absent", "present"), ("flu",), Tabular([[0.9, 0.1], [0.1, 0.9]]))
+        >>> Engine(Network([flu, fever])).posterior({"fever": "present"})["flu"]
+        {'absent': 0.5, 'present': 0.5}
     """
 
     def __init__(self, network: Network, *, method: str = "auto", memory_mb: float = 4096, seed: int = 0) -> None:
         if method not in METHODS:
             raise CpnError(f"no method named {method}; use {listing(METHODS, 'or')}")
-        if not (isinstance(seed, Integral) and seed >= 0):
+        if seed < 0:
             raise CpnError(f"the seed must be a whole number of 0 or more, not {seed}")
         if not network:
             raise CpnError(f"{network.name} has no variables")
-        self.network: Network = network
+        self.network = network
         self._slots = Slots(network)
         self._everything = Targets(network, self._slots.numbers, network)
         self._remembered: dict[tuple[str, ...], Targets] = {}
@@ -95,6 +102,65 @@ class Engine:
         if log_evidence == -math.inf:
             raise self._conflict(findings or {}, evidence)
         return probabilities, marginals
+
+    def posteriors(
+        self, names: Sequence[str], states: NDArray[np.integer], targets: Iterable[str], threads: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return each patient's log evidence, and a row of the targets' marginals end to end, using every core.
+
+        `states` has a row for each patient and a column for each of `names`, with state indices and -1 for unknown,
+        as in `Cases`. An impossible patient has the log evidence -inf and a row of zeros.
+        """
+        asked = self.targets(targets)
+        answers = np.zeros((len(states), asked.width + 1))
+        for rows, (found, _) in self._in_batches(names, states, asked, False, threads):
+            answers[rows] = found
+        return answers[:, -1], answers[:, :-1]
+
+    def expected_counts(
+        self, names: Sequence[str], states: NDArray[np.integer], threads: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return each patient's log evidence, and how many patients are expected in each of the network's `Cells`.
+
+        A patient counts in a variable's table only if they have a finding on it or below it, and are not impossible.
+        """
+        if self.method != "junction-tree":
+            raise TooLarge(
+                f"learning needs exact inference, and {self.network.name} does not fit: {plan(self.network)}"
+            )
+        log_evidence, counts = np.empty(len(states)), np.zeros(1)
+        for rows, (found, more) in self._in_batches(names, states, self.targets(()), True, threads):
+            log_evidence[rows], counts = found[:, -1], counts + more
+        return log_evidence, cast("JunctionTree", self._method).by_cell(counts)
+
+    def _in_batches(
+        self, names: Sequence[str], states: NDArray[np.integer], targets: Targets, counting: bool, threads: int | None
+    ) -> Iterator[tuple[slice, tuple[Floats, Floats]]]:
+        """Yield results in order, for batches whose size does not depend on the threads, so that sums do not either."""
+        columns = self.targets(names).variables
+        firsts, sizes = self._slots.starts[columns], np.diff(self._slots.starts)[columns]
+        if (
+            len(set(columns)) < len(columns)
+            or states.ndim != 2
+            or states.shape[1] != len(columns)
+            or (states >= sizes).any()
+        ):
+            raise CpnError("states needs one column of state indices for each name, and no name may be given twice")
+
+        def answer(rows: slice) -> tuple[Floats, Floats]:
+            slots = np.ascontiguousarray(np.where(states[rows] < 0, -1, firsts + states[rows]))
+            if self.method == "junction-tree":
+                return cast("JunctionTree", self._method).each_patient(slots, targets, counting)
+            found = [self._method.posterior(Evidence(row[row >= 0], {}), targets) for row in slots]
+            return np.array([[*marginals, log_evidence] for log_evidence, marginals, _ in found]), np.empty(0)
+
+        size = min(max(len(states) // _BATCHES, 1), _LARGEST_BATCH) if len(self.network) > 100 else _LARGEST_BATCH
+        batches = [slice(start, start + size) for start in range(0, len(states), size)]
+        if len(batches) <= 1 or threads == 1:
+            yield from zip(batches, map(answer, batches), strict=True)
+        else:
+            with ThreadPoolExecutor(threads or cores()) as pool:
+                yield from zip(batches, pool.map(answer, batches), strict=True)
 
     def given(self, findings: Findings | None = None) -> Conditioned:
         """Return the answers that the choice of a test needs, for findings that will grow one at a time."""

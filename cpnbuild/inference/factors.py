@@ -23,6 +23,8 @@ class Factor:
     table: Table
     family: Scope
     scope: Scope
+    start: int
+    """Where its table starts when all tables stand end to end."""
 
 
 class Factors:
@@ -37,6 +39,9 @@ class Factors:
         self.possible = [np.arange(len(variable.states)) for variable in network.values()]
         """The states of each variable that are not known to have probability 0."""
         self.factors: list[Factor] = []
+        self.tables: list[tuple[str, Table]] = []
+        """Every table and link, those of constants too, with its variable's name."""
+        self._end = 0
         numbers = {name: number for number, name in enumerate(network)}
         for name in network.order:
             table, parents = network[name].table, [numbers[parent] for parent in network[name].parents]
@@ -51,6 +56,11 @@ class Factors:
         rows = factor.table.rows(self._grid(factor.family[:-1]))[..., self.possible[factor.family[-1]]]
         shape = self.shape(factor.scope)
         return rows if rows.shape == shape else np.broadcast_to(rows, shape)
+
+    def places(self, factor: Factor) -> Ints:
+        """Return where each of a factor's `cells` lies when all tables stand end to end."""
+        places = factor.start + np.arange(factor.table.size).reshape(factor.table.shape)
+        return np.asarray(places[np.ix_(*(self.possible[v] for v in factor.family))]).reshape(self.shape(factor.scope))
 
     def shape(self, scope: Scope) -> tuple[int, ...]:
         return tuple([self.sizes[variable] for variable in scope])
@@ -74,7 +84,9 @@ class Factors:
         elif isinstance(table, Deterministic):
             self.possible[family[-1]] = np.unique(table.outcomes[tuple(self._grid(family[:-1]))])
         if len(self.possible[family[-1]]) > 1:
-            self.factors.append(Factor(table, family, tuple(v for v in family if len(self.possible[v]) > 1)))
+            self.factors.append(Factor(table, family, tuple(v for v in family if len(self.possible[v]) > 1), self._end))
+        self.tables.append((self.names[family[-1]], table))
+        self._end += table.size
 
     def _add_chain(self, table: NoisyMax, parents: list[int], child: int) -> None:
         """Take the causes one at a time, each link holding the highest draw so far (Heckerman 1993)."""

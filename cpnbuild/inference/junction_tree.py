@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -25,9 +26,9 @@ class JunctionTree:
     exact = True
 
     def __init__(self, tree: Tree, factors: Factors, slots: Slots) -> None:
-        self._slots = slots
+        self._slots, self._factors = slots, factors
         self.circuit = compile_tree(tree, factors)
-        self._program = (*self.circuit[:-1], slots.starts, slots.owners)
+        self._program = (*self.circuit[:5], slots.starts, slots.owners)
         self._idle: list[tuple[Floats, Floats, Floats, Floats]] = []
         # Rows sum to 1 only within a tolerance, so the total of the whole joint table is measured and divided out.
         self._log_total = 0.0
@@ -52,13 +53,47 @@ class JunctionTree:
         return log_evidence - self._log_total, probabilities, np.ascontiguousarray(answers[:, :-1])
 
     def _run(self, evidence: Evidence, weights: tuple[Ints, Ints, Floats], targets: Ints, answers: Floats) -> float:
-        try:
-            workspace = self._idle.pop()
-        except IndexError:
-            workspace = self._workspace()
+        workspace = self._borrow()
         result = propagation.propagate(*self._program, *workspace, evidence.observed, *weights, targets, answers)
         self._idle.append(workspace)
         return result
+
+    def each_patient(self, patients: Ints, targets: Targets, counting: bool) -> tuple[Floats, Floats]:
+        """Return a row of marginals and log evidence for each row of observed slots, and the factors' expected counts."""
+        from cpnbuild.inference.batches import each_patient
+
+        answers, counts = np.zeros((len(patients), targets.width + 1)), np.zeros(len(self.circuit.values) * counting)
+        workspace = self._borrow()
+        each_patient(self._program, workspace, patients, targets.variables, answers, *self._family, counts)
+        self._idle.append(workspace)
+        answers[:, -1] -= self._log_total
+        return answers, counts[len(self.circuit.states) :]
+
+    def by_cell(self, counts: Floats) -> Floats:
+        """Return the factors' counts in the order of `Cells`."""
+        everything = np.zeros(sum(table.size for _, table in self._factors.tables))
+        everything[self._places] = counts
+        return everything
+
+    @cached_property
+    def _places(self) -> Ints:
+        return self.circuit.places(self._factors)
+
+    @cached_property
+    def _family(self) -> tuple[Ints, Ints]:
+        """The arcs, children first, and the variable that each factor belongs to."""
+        network, numbers = self._slots.network, self._slots.numbers
+        arcs = [
+            (numbers[parent], numbers[name]) for name in reversed(network.order) for parent in network[name].parents
+        ]
+        owners = [numbers[self._factors.names[factor.family[-1]]] for factor in self._factors.factors]
+        return np.array(arcs, np.int64).reshape(-1, 2), np.array(owners, np.int64)
+
+    def _borrow(self) -> tuple[Floats, Floats, Floats, Floats]:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._workspace()
 
     def _workspace(self) -> tuple[Floats, Floats, Floats, Floats]:
         nodes, constants = self.circuit.nodes, self.circuit.values

@@ -95,7 +95,7 @@ def propagate(
                 possible += entered[1, slot] > -np.inf
             status[target, WANTED] = possible > 1 and nodes[target, SIZE] > 1
         slopes[nodes[root, SLOPE]] = 1 / total
-        _distribute(nodes, steps, groups, destinations, values, slopes, status)
+        distribute(nodes, steps, groups, destinations, values, slopes, status)
         column = 0
         for target in targets:
             mass = 0.0
@@ -194,7 +194,7 @@ def _collect(nodes: Ints, steps: Ints, groups: Indices, destinations: Indices, v
 
 
 @kernel
-def _distribute(
+def distribute(
     nodes: Ints, steps: Ints, groups: Indices, destinations: Indices, values: Floats, slopes: Floats, status: Floats
 ) -> None:
     for step in steps:

@@ -50,7 +50,7 @@ class Weighed(Conditioned):
         model, before = self._model, self._weighing
         if not self._method.reusable or name not in model.alone or name in before.seen or name in model.traits:
             return None
-        origin, complete = before.origin, before.found.complete
+        origin, complete = before.origin, before.is_whole
         if not complete and len(before.seen) - len(origin.seen) >= MOST_REUSES:
             return None
         after = before.times(model.seen(model.slots.read({name: state}, self.findings)))

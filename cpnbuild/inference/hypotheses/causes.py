@@ -18,6 +18,8 @@ from cpnbuild.inference.evidence import Slots
 from cpnbuild.tables import Floats, Ints, Logistic, NoisyMax
 
 MOST_CAUSES = 100_000
+MOST_EXPECTED = 25
+"""The limit of the mean number of causes in a patient. The work grows as its cube."""
 _WAYS_PER_STATE = 64
 _Way = tuple[float, tuple[int, ...]]
 """A probability, and the slots of the states that differ from rest."""
@@ -48,6 +50,8 @@ class Causes:
         self.source = np.array([source for source, _, _ in listed], np.int64)
         self.prior = np.array([prior for _, prior, _ in listed], np.float64)
         self.prior_at_rest = np.array([sum(prior for prior, facts in each if not facts) for each in ways], np.float64)
+        if (1 - self.prior_at_rest[self.prior_at_rest > 0]).sum() > MOST_EXPECTED:
+            raise TooLarge(f"by the prevalences, an average patient has more than {MOST_EXPECTED} diseases at once")
         fact_slots = np.array([slot for _, _, facts in listed for slot in facts], np.int64)
         self._fact_causes = np.repeat(np.arange(self.count), [len(facts) for _, _, facts in listed])
         self.having: dict[int, list[int]] = defaultdict(list)

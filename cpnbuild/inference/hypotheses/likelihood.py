@@ -61,6 +61,8 @@ class Workspace(NamedTuple):
     scores: Floats
     trial_scores: Floats
     logs: Floats
+    logged_scores: Floats
+    """The scores from which `logs` were last worked out. A workspace serves one query."""
     touched: Ints
     marked: NDArray[np.bool_]
     row: Floats
@@ -77,6 +79,7 @@ def workspace(couplings: Couplings, sources: int) -> Workspace:
         np.empty(scores),
         np.empty(scores),
         np.empty(signs),
+        np.full(scores, np.nan),
         np.empty(signs, np.int64),
         np.zeros(signs, np.bool_),
         np.empty(couplings.signs[:, SIZE].max(initial=0)),
@@ -172,7 +175,12 @@ def load(q: Query, w: Workspace, hypothesis: Ints) -> float:
         total += q.gain[w.members[k + 1]]
         missing -= q.restless[q.source[w.members[k + 1]]]
     for sign in q.observed:
-        w.logs[sign] = _log_finding(c.signs, c.cells, q.likelihoods, sign, w.scores, w.row)
+        changed = c.signs[sign, FIRST] == c.signs[sign, LAST]
+        for score in range(c.signs[sign, FIRST], c.signs[sign, LAST]):
+            changed |= w.scores[score] != w.logged_scores[score]
+            w.logged_scores[score] = w.scores[score]
+        if changed:
+            w.logs[sign] = _log_finding(c.signs, c.cells, q.likelihoods, sign, w.scores, w.row)
         total += w.logs[sign]
     w.sums[0], w.sums[1] = total, missing
     return total - against + (RULED_OUT * missing if missing else 0.0)

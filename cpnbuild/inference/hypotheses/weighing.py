@@ -46,6 +46,11 @@ class Weighing:
     def origin(self) -> Weighing:
         return self._origin or self
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether nothing is left out of the set, or of any table, so that no finding can make them stale."""
+        return self.found.complete and len(self.found.logs) * len(self.model.slots.owners) <= _MOST_CELLS
+
     def times(self, more: Seen) -> Weighing:
         """Return the same hypotheses, weighed with findings on further signs too."""
         logs = self.found.logs + self.model.log_likelihoods(more, self.found.hypotheses)
