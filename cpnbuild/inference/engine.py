@@ -34,17 +34,22 @@ _LARGEST_BATCH = 512
 class Engine:
     """A network, compiled to answer for any findings. Several threads may share one.
 
-        The method `auto` is the exact junction tree if that fits in `memory_mb`, and otherwise the approximate hypothesis
-        set, whose sampling follows `seed`.
+    The method `auto` is the exact junction tree if that fits in `memory_mb`, and otherwise the approximate hypothesis
+    set, whose sampling follows `seed`.
 
-        >>> from cpnbuild.network import Variable
-        >>> from cpnbuild.parallel import cores
+    >>> from cpnbuild.network import Variable
+    >>> from cpnbuild.parallel import cores
     from cpnbuild.tables import Tabular
-        >>> flu = Variable("flu", ("absent", "present"), (), Tabular([0.9, 0.1]))
-        >>> fever = Variable("fever", ("absent", "present"), ("flu",), Tabular([[0.9, 0.1], [0.1, 0.9]]))
-        >>> Engine(Network([flu, fever])).posterior({"fever": "present"})["flu"]
-        {'absent': 0.5, 'present': 0.5}
+    >>> flu = Variable("flu", ("absent", "present"), (), Tabular([0.9, 0.1]))
+    >>> fever = Variable("fever", ("absent", "present"), ("flu",), Tabular([[0.9, 0.1], [0.1, 0.9]]))
+    >>> Engine(Network([flu, fever])).posterior({"fever": "present"})["flu"]
+    {'absent': 0.5, 'present': 0.5}
     """
+
+    network: Network
+    method: str
+    _method: JunctionTree | Hypotheses
+    _slots: Slots
 
     def __init__(self, network: Network, *, method: str = "auto", memory_mb: float = 4096, seed: int = 0) -> None:
         if method not in METHODS:
