@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -62,6 +63,25 @@ class Names:
     def count(self, titles: Sequence[str]) -> int:
         return sum(self._name_and_unit(title) is not None for title in titles)
 
+    def could_be_header(self, cells: Sequence[str]) -> bool:
+        """Say whether a row names a variable, other than as a value that a file with no header has in that place."""
+        values = self._values if _fits(cells, len(self._values)) else []
+        return any(
+            self._name_and_unit(cell) and not (position < len(values) and fold(cell) in values[position])
+            for position, cell in enumerate(cells)
+        )
+
+    @cached_property
+    def _values(self) -> list[set[str | float]]:
+        """The states and codes of each column of a file with no header, but for its own title."""
+        columns = [self.column(position, title) for position, title in enumerate(self.layout.headerless)]
+        return [
+            {*map(fold, column.variable.states), *column.codes} - {fold(title), fold(column.variable.name)}
+            if column
+            else set()
+            for column, title in zip(columns, self.layout.headerless, strict=True)
+        ]
+
     def column(self, position: int, title: str) -> Column | None:
         """Return what a column holds, or None if its title matches nothing."""
         named = self._name_and_unit(title)
@@ -97,7 +117,7 @@ class Names:
 def find_header(path: Path, sheets: Sequence[Sheet], names: Names) -> Header:
     """Return the first row that names a variable, in the one sheet or under the delimiter that has such a row."""
     headers, widest, errors = [], list[str](), []
-    headerless: list[Header] = []
+    headerless: list[tuple[int, Header]] = []
     for sheet in sheets:
         top: list[Row] = []
         try:
@@ -105,14 +125,14 @@ def find_header(path: Path, sheets: Sequence[Sheet], names: Names) -> Header:
         except CpnError as error:  # Quotes look wrong under the wrong delimiter. Under the right one it comes again.
             errors.append(error)
         widest = max([widest, *(cells for _, cells in top)], key=len)
-        naming = [row for row in top if names.count(row[1])]
+        naming = [row for row in top if names.could_be_header(row[1])]
         # A name that stands alone above a wider header is a title.
         naming = [row for row in naming if sum(bool(cell.strip()) for cell in row[1]) > 1] or naming
         if naming:
             headers.append(Header(sheet, *naming[0]))
-        elif any(_fits(cells, len(names.layout.headerless)) for _, cells in top):
-            headerless.append(Header(sheet, 0, names.layout.headerless))
-    headers = headers or headerless
+        elif fitting := sum(_fits(cells, len(names.layout.headerless)) for _, cells in top):
+            headerless.append((fitting, Header(sheet, 0, names.layout.headerless)))
+    headers = headers or [header for _, header in sorted(headerless, key=lambda pair: -pair[0])]
     if not headers:
         if errors:
             raise errors[0]
