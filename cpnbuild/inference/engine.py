@@ -38,8 +38,7 @@ class Engine:
     set, whose sampling follows `seed`.
 
     >>> from cpnbuild.network import Variable
-    >>> from cpnbuild.parallel import cores
-    from cpnbuild.tables import Tabular
+    >>> from cpnbuild.tables import Tabular
     >>> flu = Variable("flu", ("absent", "present"), (), Tabular([0.9, 0.1]))
     >>> fever = Variable("fever", ("absent", "present"), ("flu",), Tabular([[0.9, 0.1], [0.1, 0.9]]))
     >>> Engine(Network([flu, fever])).posterior({"fever": "present"})["flu"]
