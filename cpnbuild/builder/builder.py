@@ -14,6 +14,7 @@ from cpnbuild.builder.feature import Feature, Node
 from cpnbuild.builder.influences import Influence
 from cpnbuild.builder.linking import Attributes, Definition, Linker
 from cpnbuild.builder.parameters import ModelName, TableName
+from cpnbuild.builder.provenance import Provenance
 from cpnbuild.errors import CpnError, Location, Problems, TooLarge, blaming_code
 from cpnbuild.network import MOST_VARIABLES, CaseLayout, Network, Step
 from cpnbuild.tables import Entry, Library
@@ -37,6 +38,7 @@ class Builder:
         self._owners: dict[Feature, Feature] = {}
         self._of_kind: dict[type, tuple[Feature, ...]] = {}
         self._done: dict[object, object] = {}
+        self._provenance: dict[Feature, Provenance] = {}
         self._linker = Linker(self.path, self._problems)
         self._current: Feature
         self._adopt(features, None)
@@ -72,7 +74,7 @@ class Builder:
         *,
         name: str | None = None,
         max_parents: int | None = None,
-        entry: Entry | None = None,
+        entry: Entry | str | None = None,
         location: Location | None = None,
         **attributes: Unpack[Attributes],
     ) -> Node:
@@ -80,6 +82,7 @@ class Builder:
 
         `name` replaces its path, which stays as a synonym. With more than `max_parents` parents, it gets a tree of
         joins in their place. `entry` and `location` go into its history: the library entry and the text behind it.
+        An entry given by name alone is one that the library lacks, but that would be used if it had it.
         """
         if len(self._linker.definitions) >= MOST_VARIABLES:
             raise TooLarge(
@@ -87,7 +90,9 @@ class Builder:
             )
         path = self.path(node)
         step = self._step("define", location)
-        if entry:
+        if isinstance(entry, str):
+            step = replace(step, entry=entry)
+        elif entry:
             step = replace(step, entry=entry.name, entry_source=entry.source, entry_location=entry.location)
         self._linker.define(Definition(path, name or path, tuple(states), distribution, max_parents, attributes, step))
         return node
@@ -149,11 +154,18 @@ class Builder:
 
     def _step(self, action: str, location: Location | None) -> Step:
         feature = self._current
-        return Step(action, type(feature).__name__, self._paths[feature], location or feature.where())
+        if feature not in self._provenance:
+            self._provenance[feature] = Provenance(feature)
+        provenance, place = self._provenance[feature], location or feature.where()
+        settings = provenance.of_definition(place) if action == "define" else provenance.of_influence(place)
+        return Step(action, type(feature).__name__, self._paths[feature], place, settings=settings)
 
     def table(self, name: TableName | str) -> Entry:
         """Return a table of the Probability Library."""
         return self._entry(TableName(name) if isinstance(name, str) else name)
+
+    def has_entry(self, name: str) -> bool:
+        return name in self._library
 
     def model(self, name: ModelName | str) -> Entry:
         """Return a parametric model of the Probability Library."""

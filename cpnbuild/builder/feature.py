@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, get_args, get_origin
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cpnbuild.builder.parameters import REFERENCE
 from cpnbuild.errors import Location
+from cpnbuild.network import Setting
 
 if TYPE_CHECKING:
     from cpnbuild.builder.builder import Builder
@@ -61,7 +62,7 @@ class Feature(BaseModel):
     features are its children, which are built too; `Ref` fields point at features that others own.
     """
 
-    __slots__ = ("_places",)
+    __slots__ = ("_places", "_settings")
     model_config = ConfigDict(
         frozen=True,
         strict=True,
@@ -103,9 +104,17 @@ class Feature(BaseModel):
         """Return where the last key of `path` was itself written, where `where` gives its value."""
         return self.where(*path, ...)
 
-    def written_at(self, places: dict[tuple[object, ...], Location]) -> None:
-        """Tell the feature where its block and fields stand in the site's text."""
+    def written_at(
+        self, places: dict[tuple[object, ...], Location], settings: Mapping[Location, tuple[Setting, ...]]
+    ) -> None:
+        """Tell the feature where its block and fields stand in the site's text, and what is set there."""
         object.__setattr__(self, "_places", places)
+        object.__setattr__(self, "_settings", settings)
+
+    def settings_at(self, location: Location | None) -> tuple[Setting, ...]:
+        """Return the values in force inside the block, or the value, that `where` puts at this location."""
+        settings: Mapping[Location | None, tuple[Setting, ...]] = getattr(self, "_settings", {})
+        return settings.get(location, ())
 
     def children(self) -> Iterator[Feature]:
         for field in owned_fields(type(self)):

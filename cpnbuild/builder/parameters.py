@@ -22,6 +22,13 @@ class Unit:
 
 
 @dataclass(frozen=True)
+class Stochastic:
+    """Marks a type whose values calibration may learn. A Norm needs no mark."""
+
+    kind: str
+
+
+@dataclass(frozen=True)
 class Quantity:
     """A number with whatever unit the site wrote, or none."""
 
@@ -79,8 +86,8 @@ def _summing_to_one(shares: dict[str, float]) -> dict[str, float]:
 REFERENCE = "reference"
 Ref = Annotated[_Target, REFERENCE]
 """Another feature, which this one does not own: its name in text, the object in Python."""
-Probability = Annotated[float, AfterValidator(_probability), Field(title="a probability")]
+Probability = Annotated[float, AfterValidator(_probability), Field(title="a probability"), Stochastic("probability")]
 Positive = Annotated[float, Field(gt=0, title="a number above 0")]
 NonNegative = Annotated[float, Field(ge=0, title="a number of 0 or more")]
-Shares = Annotated[dict[str, Probability], AfterValidator(_summing_to_one)]
+Shares = Annotated[dict[str, Probability], AfterValidator(_summing_to_one), Stochastic("shares")]
 """A probability for each state, summing to 1."""

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cpnbuild.cli import cohorts, patients, sites
+from cpnbuild.cli import calibration, cohorts, patients, review, sites
 from cpnbuild.errors import CpnError, printable
 
 app = typer.Typer(
@@ -22,6 +22,11 @@ for command in (
     patients.simulate,
     cohorts.cohort,
     cohorts.sample,
+    calibration.calibrate,
+    calibration.validate,
+    calibration.sensitivity,
+    review.diff,
+    review.explain,
     sites.features,
     sites.sites,
 ):

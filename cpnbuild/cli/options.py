@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -79,13 +80,26 @@ def cases_from(path: Path, network: "Network") -> "Cases":
 
 
 def progress(items: Iterable[_Item], total: int, what: str) -> Iterator[_Item]:
-    """Yield the items, with a progress bar on stderr if that is a terminal."""
+    with counting(what, total) as tell:
+        for done, item in enumerate(items, 1):
+            yield item
+            tell(done)
+
+
+@contextmanager
+def counting(what: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Yield a function to tell how much is done, which shows a progress bar on stderr if that is a terminal."""
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
+    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn()
     # With no thread to refresh the bar, it is safe to fork workers under it.
-    yield from track(items, what, total, auto_refresh=False, console=console, disable=not console.is_terminal)
+    with Progress(
+        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(what, total=total)
+        yield lambda done: bar.update(task, completed=done, refresh=total is None or done % (total // 200 + 1) == 0)
 
 
 def note(message: str) -> None:

@@ -1,7 +1,8 @@
-"""Commands about one patient."""
+"""Commands that diagnose and work up patients."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -22,22 +23,34 @@ from cpnbuild.cli.options import (
     Seed,
     Steps,
     Threshold,
+    Workers,
     cases_from,
     engine_from,
     findings_from,
     note,
     print_json,
+    progress,
 )
-from cpnbuild.errors import CpnError
+from cpnbuild.errors import CpnError, listing
+
+if TYPE_CHECKING:
+    from cpnbuild.diagnosis import Diagnoses
 
 
 def diagnose(
     model: Model,
     finding: FindingOptions = None,
+    cases: Annotated[
+        Path | None, Option(help="Diagnose every patient of a case file instead.", metavar="CASES.csv")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="With --cases: the table to write.", metavar="OUT.csv")
+    ] = None,
     show: Annotated[list[str] | None, Option(help="Also show this variable's posterior.", metavar="NAME")] = None,
-    top: Annotated[int, Option(min=1, help="How many diseases and tests the tables list.", metavar="N")] = 10,
+    top: Annotated[int, Option(min=1, help="How many diseases, tests or patients to list.", metavar="N")] = 10,
     lambda_c: LambdaC = 0.0,
     panel: Annotated[int, Option(min=0, help="Also propose this many tests to order at once.", metavar="K")] = 0,
+    workers: Workers = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
     method: Method = "auto",
@@ -47,9 +60,21 @@ def diagnose(
     from cpnbuild import diagnosis
     from cpnbuild.report import data, terminal
 
+    if cases and (single := [name for name, given in (("-f", finding), ("--show", show), ("--panel", panel)) if given]):
+        raise CpnError(f"--cases takes each patient's findings from the file; leave out {listing(single)}")
+    if output and not cases:
+        raise CpnError("-o writes the diagnoses of a case file; add --cases CASES.csv, or use --json")
+    if cases and output and cases.exists() and output.exists() and output.samefile(cases):
+        raise CpnError(f"{output} is the case file, which -o would replace; choose another name")
     findings = findings_from(finding)
     engine = engine_from(model, plugins, method, memory, findings)
     network = engine.network
+    if cases:
+        patients = cases_from(cases, network)
+        watch = partial(progress, total=len(patients), what="Patients")
+        results = diagnosis.diagnose_cases(engine, patients, lambda_c=lambda_c, workers=workers, progress=watch)
+        _report_cases(results, output, as_json, top)
+        return
     result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, panel=panel, leading=top)
     if not network.diseases and not show:
         note(f"{diagnosis.NO_ROLES}. Here is every variable.")
@@ -60,6 +85,23 @@ def diagnose(
     else:
         terminal.show(*terminal.diagnosis_tables(result, top) if network.diseases else ())
         terminal.show(*[terminal.marginals_table(network, marginals)] if show else ())
+
+
+def _report_cases(diagnoses: "Diagnoses", output: Path | None, as_json: bool, top: int) -> None:
+    from cpnbuild.report import batch, terminal
+
+    for words in batch.notes(diagnoses):
+        note(words)
+    if output:
+        batch.write_diagnoses(diagnoses, output)
+    if as_json:
+        print_json(batch.diagnoses_data(diagnoses))
+    elif output:
+        terminal.show(f"Wrote {output}: {len(diagnoses.patients):,} patients")
+    else:
+        terminal.show(*batch.diagnoses_tables(diagnoses, top))
+    if failures := diagnoses.failures:
+        raise CpnError(f"{len(failures):,} of {len(diagnoses.patients):,} patients could not be diagnosed")
 
 
 def simulate(

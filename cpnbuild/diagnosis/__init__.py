@@ -1,5 +1,6 @@
 """Diagnosis, test ranking and simulated work-ups. They see only roles, so they run on every network."""
 
+from cpnbuild.diagnosis.batch import Diagnoses, PatientDiagnosis, diagnose_cases
 from cpnbuild.diagnosis.clinic import NO_ROLES
 from cpnbuild.diagnosis.cohort import EVERY_TEST, Arm, Cohort
 from cpnbuild.diagnosis.differential import Candidate, Diagnosis, NextTest, diagnose
@@ -14,16 +15,19 @@ __all__ = [
     "Arm",
     "Candidate",
     "Cohort",
+    "Diagnoses",
     "Diagnosis",
     "Estimate",
     "NextTest",
     "Outcome",
+    "PatientDiagnosis",
     "Strategy",
     "Summary",
     "WorkUp",
     "WorkUpStep",
     "critical_start",
     "diagnose",
+    "diagnose_cases",
     "estimate",
     "measure",
     "sample_cases",

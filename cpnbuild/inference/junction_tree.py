@@ -59,7 +59,7 @@ class JunctionTree:
         return result
 
     def each_patient(self, patients: Ints, targets: Targets, counting: bool) -> tuple[Floats, Floats]:
-        """Return a row of marginals and log evidence for each row of observed slots, and the factors' expected counts."""
+        """Return marginals and log evidence for each row of observed slots, and the factors' expected counts."""
         from cpnbuild.inference.batches import each_patient
 
         answers, counts = np.zeros((len(patients), targets.width + 1)), np.zeros(len(self.circuit.values) * counting)

@@ -256,9 +256,9 @@ def _step_in_logs(
     else:
         for cell in range(size):
             values[out + cell] = -np.inf
-    a, b, product = np.int64(0), np.int64(0), nodes[step, PRODUCT]
+    a, b, product = 0, 0, nodes[step, PRODUCT]
     for group in range(nodes[step, GROUP], nodes[step, GROUP] + nodes[step, GROUPS]):
-        height, width = np.int64(groups[2 * group]), np.int64(groups[2 * group + 1])
+        height, width = int(np.int64(groups[2 * group])), int(np.int64(groups[2 * group + 1]))
         for i in range(a, a + height):
             x = values[nodes[first, VALUE] + i]
             log_x = x if status[first, IN_LOGS] else _log(x)

@@ -35,7 +35,9 @@ class Roles:
     def presence(self, marginals: Floats) -> Floats:
         """Return P(present) for each disease, from the diseases' marginals end to end."""
         return (
-            np.minimum(np.add.reduceat(marginals * self._abnormal, self._starts), 1.0) if self.diseases else marginals
+            np.minimum(np.add.reduceat(marginals * self._abnormal, self._starts, axis=-1), 1.0)
+            if self.diseases
+            else marginals
         )
 
 

@@ -14,6 +14,7 @@ from cpnbuild.language.syntax import (
     Value,
     Word,
 )
+from cpnbuild.language.writing import library_text, quoted, word
 
 __all__ = [
     "MOST_NESTING",
@@ -25,7 +26,10 @@ __all__ = [
     "ParameterObject",
     "Value",
     "Word",
+    "library_text",
     "merge",
     "parse",
     "parse_library",
+    "quoted",
+    "word",
 ]

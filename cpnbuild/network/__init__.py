@@ -3,7 +3,7 @@
 from cpnbuild.network.findings import Finding, Findings, Observation, observe, read_findings
 from cpnbuild.network.layout import CaseColumn, CaseLayout, Code
 from cpnbuild.network.network import MOST_VARIABLES, Network
-from cpnbuild.network.variable import Correction, DiseaseRole, FindingRole, Scale, Step, Variable
+from cpnbuild.network.variable import Correction, DiseaseRole, FindingRole, Scale, Setting, Step, Variable
 
 __all__ = [
     "MOST_VARIABLES",
@@ -18,6 +18,7 @@ __all__ = [
     "Network",
     "Observation",
     "Scale",
+    "Setting",
     "Step",
     "Variable",
     "observe",

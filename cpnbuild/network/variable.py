@@ -76,6 +76,22 @@ class Scale:
 
 
 @dataclass(frozen=True, slots=True)
+class Setting:
+    """One value in force in a site's block. Its location is the line that won, after `extends` and `like`."""
+
+    keys: tuple[str, ...]
+    """The field's name, then the keys that lead to the value inside a map."""
+    text: str
+    location: Location
+    norm: tuple[float, float, str] | None = None
+    """Its mean, SD and unit, if it is a norm."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.keys)
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """One line of a variable's construction history."""
 
@@ -90,6 +106,8 @@ class Step:
     """The Probability Library entry used, if any."""
     entry_source: str = ""
     entry_location: Location | None = None
+    settings: tuple[Setting, ...] = ()
+    """The site's values behind it: the whole block's for a definition, and its own for an influence."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

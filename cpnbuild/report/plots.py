@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cpnbuild.errors import CpnError
 from cpnbuild.files import replacing
 
 if TYPE_CHECKING:
@@ -36,5 +37,7 @@ def plain(words: str) -> str:
 
 
 def save(made: Figure, path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise CpnError(f"cannot draw {path}: end its name in .png, .svg or .pdf")
     with replacing(path) as scratch:
         made.savefig(scratch, dpi=130)

@@ -10,14 +10,20 @@ from pydantic import ValidationError
 from cpnbuild.builder import Feature
 from cpnbuild.builder.feature import owned_fields
 from cpnbuild.errors import CpnError, Location, Problems, blaming_code, listing, suggestion
-from cpnbuild.language import ParameterObject, Word
+from cpnbuild.language import ParameterObject, Value, Word
 from cpnbuild.site.catalogue import FeatureLibrary
 from cpnbuild.site.forms import Trail, forms, plain_message
+from cpnbuild.site.settings import settings_by_place
 from cpnbuild.tables import Library
 
 
-def bind(site: ParameterObject, kinds: FeatureLibrary, library: Library, problems: Problems) -> list[Feature]:
-    """Return the top-level features of a merged site, or raise every mistake found so far."""
+def bind(
+    site: ParameterObject, kinds: FeatureLibrary, library: Library, problems: Problems
+) -> tuple[list[Feature], dict[Location, tuple[str, Value]]]:
+    """Return the top-level features of a merged site, or raise every mistake found so far.
+
+    With them come the probabilities, shares and norms that were read, by where they are written.
+    """
     root = _Block(site, None, kinds, library, problems)
     for name, assignment in site.fields.items():
         problems.add(f"the field {name} stands outside every block", assignment.location)
@@ -26,7 +32,7 @@ def bind(site: ParameterObject, kinds: FeatureLibrary, library: Library, problem
             block.report_misplaced()
         block.fill()
     problems.check()
-    return [block.feature for block in root.children.values() if block.feature is not None]
+    return [block.feature for block in root.children.values() if block.feature is not None], root.stochastic
 
 
 class _Block:
@@ -37,6 +43,7 @@ class _Block:
     ) -> None:
         self.text, self.outer, self.kinds, self.library, self.problems = text, outer, kinds, library, problems
         self.places: dict[Trail, Location] = {(): text.location}
+        self.stochastic: dict[Location, tuple[str, Value]] = outer.stochastic if outer else {}
         self.feature: Feature | None = None
         if text.kind in kinds:
             self.feature = kinds[text.kind].__new__(kinds[text.kind])
@@ -58,7 +65,7 @@ class _Block:
         if len(self.problems) > before or not children_whole or any(name not in values for name in self.text.fields):
             return False
         try:
-            self.feature.written_at(self.places)
+            self.feature.written_at(self.places, settings_by_place(self.text))
             with blaming_code(f"the code of {kind.__name__} failed", expected=ValidationError):
                 kind.__init__(self.feature, name=self.text.name, **values)
         except ValidationError as error:

@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 from cpnbuild import units
 from cpnbuild.builder import REFERENCE, Feature, ModelName, Norm, Quantity, TableName, Unit
 from cpnbuild.builder.feature import owned_fields
+from cpnbuild.builder.parameters import Stochastic
 from cpnbuild.errors import CpnError, Location, Problems, listing, suggestion
 from cpnbuild.language import EntryName, ListValue, MapValue, Number, Value, Word
 from cpnbuild.site.sources import written_path
@@ -28,6 +29,7 @@ Trail = tuple[object, ...]
 class Scope(Protocol):
     library: Library
     places: dict[Trail, Location]
+    stochastic: dict[Location, tuple[str, Value]]
 
     def resolve(self, name: Word, kind: type[Feature]) -> Feature: ...
 
@@ -85,7 +87,9 @@ def _form(annotation: Any, notes: Sequence[Any] = ()) -> Form:
     titles = [note.title for note in notes if isinstance(note, FieldInfo) and note.title]
     if titles and not unit:
         form = replace(form, words=titles[-1])
-    checks = [note for note in notes if not isinstance(note, Unit) and getattr(note, "metadata", True)]
+    for kind in ["norm"] if annotation is Norm else [note.kind for note in notes if isinstance(note, Stochastic)]:
+        form = _noted(form, kind)
+    checks = [note for note in notes if not isinstance(note, Unit | Stochastic) and getattr(note, "metadata", True)]
     return _checked(form, annotation, checks) if checks and not _holds_features(annotation) else form
 
 
@@ -185,6 +189,17 @@ def _either(options: list[Form]) -> Form:
     return Form(
         ", or ".join(form.words for form in options), lambda value: any(f.fits(value) for f in options), convert
     )
+
+
+def _noted(form: Form, kind: str) -> Form:
+    def convert(value: Value, scope: Scope, trail: Trail) -> Any:
+        converted = form.convert(value, scope, trail)
+        for item in value.items.values() if isinstance(value, MapValue) else ():
+            scope.stochastic.pop(item.value.location, None)  # shares move together
+        scope.stochastic[value.location] = kind, value
+        return converted
+
+    return replace(form, convert=convert)
 
 
 def _checked(form: Form, annotation: Any, checks: list[Any]) -> Form:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from cpnbuild import formats
 from cpnbuild.builder import Feature, link
-from cpnbuild.errors import CpnError, Problems
-from cpnbuild.language import ParameterObject, merge
+from cpnbuild.errors import CpnError, Location, Problems
+from cpnbuild.language import ParameterObject, Value, merge, parse, quoted
 from cpnbuild.network import Network
 from cpnbuild.site.binding import bind
 from cpnbuild.site.catalogue import FeatureLibrary, Plugin, feature_library
@@ -24,11 +24,29 @@ class Site:
     """A site's files, read and checked."""
 
     path: Path
+    chain: tuple[ParameterObject, ...]
+    """Its files, bases first."""
     parameters: ParameterObject
-    """Its text, merged with all that it extends."""
+    """Their text, merged."""
     library: Library
     kinds: FeatureLibrary
     features: tuple[Feature, ...]
+    stochastic: Mapping[Location, tuple[str, Value]]
+    """Each `probability`, set of `shares` and `norm` that it states, by where it is written."""
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        chain: Sequence[ParameterObject],
+        library: Library,
+        kinds: FeatureLibrary,
+        problems: Problems | None = None,
+    ) -> Site:
+        problems = Problems() if problems is None else problems
+        parameters = merge(chain, problems)
+        features, stochastic = bind(parameters, kinds, library, problems)
+        return cls(path, tuple(chain), parameters, library, kinds, tuple(features), stochastic)
 
     def build(self) -> Network:
         network = link(self.features, self.library, self.path.stem)
@@ -38,12 +56,18 @@ class Site:
 
 
 def read_site(path: str | os.PathLike[str], features: Iterable[Plugin] = ()) -> Site:
-    """Read a site file, or a bundled site by name. `features` are Python files, modules or classes to add."""
+    """Read a site file, or a bundled site by name. `features` are Python files, modules or classes to add.
+
+    A network file is read as the site that wraps it and changes nothing.
+    """
     file, kinds, problems = find_model(path), feature_library(features), Problems()
-    chain = read_chain(file, problems)
-    library = read_library(chain, problems)
-    parameters = merge(chain, problems)
-    return Site(file, parameters, library, kinds, tuple(bind(parameters, kinds, library, problems)))
+    wraps = formats.is_network_file(file)
+    chain = [parse(wrapper_text(file.name), str(file))] if wraps else read_chain(file, problems)
+    return Site.of(file, chain, read_library(chain, problems), kinds, problems)
+
+
+def wrapper_text(file: str) -> str:
+    return f"NetworkFile network {{ file = {quoted(file)} }}"
 
 
 def load(path: str | os.PathLike[str], features: Iterable[Plugin] = ()) -> Network:

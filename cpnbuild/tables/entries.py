@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from cpnbuild.errors import CpnError, Location, Problems, TooLarge, listing, suggestion
-from cpnbuild.tables.base import DENSE_CELLS, Deterministic, Floats, Table, Tabular
+from cpnbuild.tables.base import DENSE_CELLS, Deterministic, Floats, Ints, Table, Tabular
 
 ANY_STATE = "*"
 
@@ -69,8 +70,17 @@ class Entry:
             self._tables[key] = Deterministic(cells.argmax(axis=-1), len(states)) if certain else Tabular(cells)
         return self._tables[key]
 
+    def cell_numbers(self, table: Table) -> Ints | None:
+        """Return, for each cell of a table that this entry made, its place in the entry's own rows end to end."""
+        for key, made in self._tables.items():
+            if made is table:
+                *parents, states = key
+                rows = np.array(self._row_of_each_combination(dict(parents)))
+                return np.ravel(rows[:, None] * len(self.columns) + [self.columns.index(state) for state in states])
+        return None
+
     @cached_property
-    def _tables(self) -> dict[object, Table]:
+    def _tables(self) -> dict[Any, Table]:
         return {}
 
     def cells(self, parents: Mapping[str, Sequence[str]], columns: Sequence[str]) -> Floats:
@@ -120,8 +130,17 @@ class Library(Mapping[str, Entry]):
         self._readers = dict(readers or {})
         self._entries: dict[str, Entry] = {}
 
+    @classmethod
+    def of(cls, entries: Iterable[Entry]) -> Library:
+        by_name = {entry.name: entry for entry in entries}
+        return cls({name: partial(by_name.__getitem__, name) for name in by_name})
+
     def __or__(self, overrides: Library) -> Library:
-        return Library(self._readers | overrides._readers)
+        merged = Library(self._readers | overrides._readers)
+        merged._entries = {
+            name: entry for name, entry in self._entries.items() if name not in overrides
+        } | overrides._entries
+        return merged
 
     def __getitem__(self, name: str) -> Entry:
         if name not in self._entries:

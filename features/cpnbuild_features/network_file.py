@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -89,6 +92,19 @@ class Test(Override, Priced):
         return replace(super().adapted(variable), role=role)
 
 
+@lru_cache(maxsize=2)
+def _read(file: Path, version: object) -> Network:
+    """Calibration builds a site many times, and a network never changes."""
+    return read_network(file)
+
+
+def _version(file: Path) -> object:
+    try:
+        return hashlib.sha256(file.read_bytes()).digest() if file.stat().st_size < 2**25 else object()
+    except (OSError, ValueError):
+        return object()  # reading it will say what is wrong
+
+
 class NetworkFile(Feature):
     """A network saved by another tool. Its variables keep their names, and the blocks inside adapt them."""
 
@@ -101,7 +117,7 @@ class NetworkFile(Feature):
 
     def build(self, net: Builder) -> None:
         with net.reporting(self.where("file")):
-            self._define(read_network(self.file), net)
+            self._define(_read(self.file, _version(self.file)), net)
 
     def _define(self, network: Network, net: Builder) -> None:
         listed = self._listed_tests(network, net)
@@ -128,11 +144,14 @@ class NetworkFile(Feature):
             )
         for name, variable in variables.items():
             change, distribution = changes.get(name), distributions.get(name)
+            stand_in = quote(f"{net.path(self)}.{name}")
+            if distribution is None and net.has_entry(stand_in):
+                distribution = Lookup(net.table(stand_in), {parent: Node(parent) for parent in variable.parents})
             net.define(
                 Node(name),
                 variable.states,
                 distribution or Explicit([Node(parent) for parent in variable.parents], variable.table),
-                entry=distribution.entry if isinstance(distribution, Lookup) else None,
+                entry=distribution.entry if isinstance(distribution, Lookup) else None if distribution else stand_in,
                 location=change.where() if change else variable.location,
                 values=variable.values,
                 unit=variable.unit,

@@ -1,0 +1,23 @@
+"""Moving a model to a site: learning its parameters from cases, scoring it, and finding which parameters matter."""
+
+from cpnbuild.calibration.learning import DEFAULT_PRIOR_WEIGHT, calibrate
+from cpnbuild.calibration.norms import calibrate_norms
+from cpnbuild.calibration.result import Calibration
+from cpnbuild.calibration.scores import Score
+from cpnbuild.calibration.sensitivity import Influence, sensitivity
+from cpnbuild.calibration.validation import CrossValidation, Misfit, Validation, cross_validate, validate
+
+__all__ = [
+    "DEFAULT_PRIOR_WEIGHT",
+    "Calibration",
+    "CrossValidation",
+    "Influence",
+    "Misfit",
+    "Score",
+    "Validation",
+    "calibrate",
+    "calibrate_norms",
+    "cross_validate",
+    "sensitivity",
+    "validate",
+]

@@ -1,0 +1,160 @@
+"""Learning a site's parameters from incomplete records, by expectation and maximisation (Dempster et al. 1977)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cpnbuild.calibration.result import Calibration, LearntTable, LearntValue
+from cpnbuild.calibration.scoring_step import improved
+from cpnbuild.calibration.variation import Freedom, Point
+from cpnbuild.cases import UNKNOWN, Cases
+from cpnbuild.errors import CpnError, ImpossibleFindings
+from cpnbuild.inference import Engine
+from cpnbuild.network import Network, Variable, read_findings
+from cpnbuild.site import Site
+from cpnbuild.tables import Floats, Library
+
+DEFAULT_PRIOR_WEIGHT = 10.0
+MOST_ITERATIONS = 100
+_LEAST_PRIOR_WEIGHT = 1e-3
+"""Even with no prior, an outcome that the cases happen to lack must not become impossible."""
+_TOLERANCE = 1e-5
+"""Learning stops when an iteration changes the log-likelihood by less than this for each finding, up to 10 a case."""
+_TOO_FEW = 0.5
+"""A value with fewer cases behind it than this keeps the expert's number."""
+
+
+def calibrate(
+    site: Site,
+    cases: Cases,
+    *,
+    prior_weight: float = DEFAULT_PRIOR_WEIGHT,
+    only: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    iterations: int = MOST_ITERATIONS,
+    progress: Callable[[int], object] | None = None,
+) -> Calibration:
+    """Return the site's parameters as the cases would have them, with each expert's row worth `prior_weight` cases.
+
+    `only` and `keep` choose what may change: `prevalences`, `probabilities`, `norms`, `tables`, or names.
+    """
+    return learn(Freedom(site, only, keep), cases, prior_weight, iterations, progress)
+
+
+def check_prior_weight(prior_weight: float) -> None:
+    if not 0 <= prior_weight < math.inf:
+        raise CpnError(f"the prior weight is a number of cases, 0 or more, not {prior_weight:g}")
+
+
+def learn(
+    freedom: Freedom,
+    cases: Cases,
+    prior_weight: float,
+    iterations: int,
+    progress: Callable[[int], object] | None = None,
+    threads: int | None = None,
+) -> Calibration:
+    check_prior_weight(prior_weight)
+    if not (freedom.reach or freedom.tables):
+        raise CpnError("nothing may change: the site states no such probability, norm or table")
+    point, weight = freedom.start, max(prior_weight, _LEAST_PRIOR_WEIGHT)
+    history: list[float] = []
+    left_out: dict[int, str] = {}
+    behind: dict[str, Floats] = {}
+    values: list[LearntValue] = []
+    converged = False
+    while len(history) < max(iterations, 1) and not converged:
+        engine, cases = Engine(point.network), rebinned(cases, point.network)
+        log_evidence, counts = engine.expected_counts(cases.names, cases.states, threads)
+        if not history:
+            left_out = impossible_rows(engine, cases, log_evidence)
+            cases = cases.subset(np.isfinite(log_evidence))
+            if not len(cases):
+                raise CpnError(f"no case is possible in the model; in the first, {next(iter(left_out.values()))}")
+        history.append(float(log_evidence[np.isfinite(log_evidence)].sum()))
+        findings = max(int(np.count_nonzero(cases.states != UNKNOWN)), 1)
+        converged = len(history) > 1 and abs(history[-1] - history[-2]) < _TOLERANCE * min(findings, 10 * len(cases))
+        library, behind = _tables_learnt(freedom, point, counts, weight)
+        point, support = improved(freedom, point, counts, weight)
+        values = [LearntValue(p, p.values(point.coordinates[p]), n) for p, n in support.items() if n >= _TOO_FEW]
+        point = replace(point, library=library) if freedom.tables else point
+        if progress:
+            progress(len(history))
+    tables = [
+        LearntTable(point.library[name], np.where(totals >= _TOO_FEW, totals, 0))
+        for name, totals in behind.items()
+        if totals.max() >= _TOO_FEW
+    ]
+    start = freedom.start
+    return Calibration(
+        start.site,
+        start.library,
+        values,
+        tables,
+        len(cases),
+        prior_weight,
+        left_out,
+        freedom.pinned,
+        history,
+        converged,
+    )
+
+
+def _tables_learnt(freedom: Freedom, point: Point, counts: Floats, weight: float) -> tuple[Library, dict[str, Floats]]:
+    """Pool the counts of every variable that uses a library table. Return the library, and the cases in each row."""
+    entries, behind = [], {}
+    for name, (cells, places) in point.uses(freedom.tables).items():
+        expert = freedom.start.library[name]
+        prior = np.array([row.numbers for row in expert.rows])
+        pooled = np.bincount(places, counts[cells], prior.size).reshape(prior.shape)
+        behind[name] = pooled.sum(axis=1)
+        learnt = (pooled + weight * prior) / (behind[name][:, None] + weight)
+        rows = (
+            replace(row, numbers=tuple(numbers)) if total >= _TOO_FEW else row
+            for row, numbers, total in zip(expert.rows, learnt.tolist(), behind[name], strict=True)
+        )
+        entries.append(replace(expert, rows=tuple(rows)))
+    return point.library | Library.of(entries), behind
+
+
+def impossible_rows(engine: Engine, cases: Cases, log_evidence: Floats) -> dict[int, str]:
+    """Return what is in conflict in each patient whom the model calls impossible, by their row in the file."""
+    reasons = {}
+    for index in np.flatnonzero(np.isinf(log_evidence)).tolist():
+        try:
+            engine.posterior(cases.findings(index), ())
+        except ImpossibleFindings as error:
+            reasons[int(cases.rows[index])] = str(error)
+    return reasons
+
+
+def rebinned(cases: Cases, network: Network) -> Cases:
+    """Return the cases in the states of another build of their site, whose grids and corrections follow its norms."""
+
+    def reading(variable: Variable) -> object:
+        return variable.states, variable.scale and (variable.scale.cuts, variable.scale.corrections)
+
+    states = cases.states
+    for column, name in enumerate(cases.names):
+        old, new = cases.network[name], network[name]
+        if reading(old) == reading(new):
+            continue
+        states = states.copy() if states is cases.states else states
+        traits = [
+            each.trait for each in (new.scale.corrections if new.scale else ()) if each.trait in cases.measurements
+        ]
+        measured = cases.measurements.get(name, np.full(len(cases), np.nan))
+        for patient in np.flatnonzero(states[:, column] != UNKNOWN).tolist():
+            state = cases.states[patient, column]
+            findings: dict[str, str | float] = {name: old.states[state]}
+            if not math.isnan(measured[patient]):
+                given = {name: measured[patient], **{trait: cases.measurements[trait][patient] for trait in traits}}
+                findings = {key: float(value) for key, value in given.items() if not math.isnan(value)}
+            elif old.states[state] not in new.states and old.values:
+                findings = {name: old.values[state]}
+            states[patient, column] = read_findings(network, findings)[name]
+    return replace(cases, network=network, states=states)

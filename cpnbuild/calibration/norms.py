@@ -1,0 +1,80 @@
+"""A laboratory's norms, from its healthy volunteers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cpnbuild.calibration.learning import check_prior_weight
+from cpnbuild.calibration.parameters import chosen, parameters_of
+from cpnbuild.calibration.result import Calibration, LearntValue
+from cpnbuild.calibration.variation import NUDGE, Point
+from cpnbuild.cases import UNKNOWN, Cases
+from cpnbuild.errors import CpnError, listing
+from cpnbuild.network import Variable
+from cpnbuild.site import Site
+from cpnbuild.tables import Floats
+
+FEWEST_VOLUNTEERS = 5
+"""Fewer would make a poor norm, and one that all but discloses their measurements."""
+
+
+def calibrate_norms(
+    site: Site, volunteers: Cases, *, prior_weight: float = 0.0, only: Sequence[str] = (), keep: Sequence[str] = ()
+) -> Calibration:
+    """Return the site with each norm set to the mean and SD of the volunteers' raw measurements.
+
+    Measurements that share a norm, such as the two sides, are pooled, after any correction for traits.
+    """
+    check_prior_weight(prior_weight)
+    _check_health(volunteers)
+    norms = [each for each in parameters_of(site) if each.kind == "norm"]
+    free = chosen({each.name: each.group for each in norms}, only, keep)
+    start, values = Point(site, {each: np.zeros(2) for each in norms}, site.library), []
+    for parameter in (each for each in norms if each.name in free):
+        nudged = start.moved({parameter: np.array([NUDGE, 0])}).network
+        measured = [
+            start.network[name] for name in volunteers.measurements if _norm(nudged[name]) != _norm(start.network[name])
+        ]
+        # The written SD over the variable's is the factor between their units.
+        readings = np.array([_corrected(volunteers, each) * parameter.start[1] / _norm(each)[1] for each in measured])
+        people = int(np.count_nonzero(~np.isnan(readings).all(axis=0))) if measured else 0
+        if people >= FEWEST_VOLUNTEERS:
+            share = people / (people + prior_weight)
+            mean = share * np.nanmean(readings) + (1 - share) * parameter.start[0]
+            sd = math.sqrt(share * np.nanvar(readings, ddof=1) + (1 - share) * parameter.start[1] ** 2)
+            if not sd:
+                raise CpnError(f"every volunteer has the same {measured[0].name}, which gives no SD")
+            values.append(LearntValue(parameter, np.array([mean, sd]), people))
+    if not values:
+        raise CpnError(f"no norm that the site states has raw measurements from {FEWEST_VOLUNTEERS} volunteers or more")
+    return Calibration(site, site.library, values, [], len(volunteers), prior_weight, {}, [], [], True)
+
+
+def _norm(variable: Variable) -> tuple[float, float]:
+    return (variable.scale and variable.scale.norm) or (0.0, 0.0)
+
+
+def _check_health(volunteers: Cases) -> None:
+    for name, states in zip(volunteers.names, volunteers.states.T, strict=True):
+        variable, role = volunteers.network[name], volunteers.network.diseases.get(name)
+        silent = [
+            index for index, value in enumerate(variable.values or ()) if value in (0, math.inf) and _norm(variable)[1]
+        ]
+        ill = [index for index, state in enumerate(variable.states) if role and state not in role.normal]
+        if rows := volunteers.rows[(states != UNKNOWN) & np.isin(states, silent + ill)].tolist():
+            what = f"have {variable.title}" if role else f"show no response in {name}"
+            raise CpnError(f"volunteers must be healthy, but those in row {listing(rows)} {what}; remove them")
+
+
+def _corrected(volunteers: Cases, variable: Variable) -> Floats:
+    """Return the measurements as they would be in people with the reference height, age and temperature."""
+    readings = volunteers.measurements[variable.name].copy()
+    for each in variable.scale.corrections if variable.scale else ():
+        if each.trait in volunteers.measurements:
+            readings -= (
+                each.slope * _norm(variable)[0] * np.nan_to_num(volunteers.measurements[each.trait] - each.reference)
+            )
+    return readings

@@ -1,0 +1,201 @@
+"""What calibration learnt, as the text of a site that extends the original."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cpnbuild import formats
+from cpnbuild.calibration.parameters import Parameter
+from cpnbuild.errors import CpnError, Problems
+from cpnbuild.files import replacing, write_text
+from cpnbuild.language import library_text, parse, parse_library, quoted, word
+from cpnbuild.network import Network
+from cpnbuild.site import Site, bundled_sites
+from cpnbuild.site.loading import wrapper_text
+from cpnbuild.site.sources import written_path
+from cpnbuild.tables import Entry, Floats, Library
+
+_DIGITS = (4, 8, 15)
+"""Numbers are written short, unless rounding would break a rule of the model."""
+
+
+class LearntValue(NamedTuple):
+    parameter: Parameter
+    values: Floats
+    cases: float
+
+
+class LearntTable(NamedTuple):
+    entry: Entry
+    cases: Floats
+    """Behind each row, over every variable that uses the table. A row with none is the expert's."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    site: Site
+    """The original."""
+    library: Library
+    values: list[LearntValue]
+    tables: list[LearntTable]
+    cases: int
+    prior_weight: float
+    left_out: dict[int, str]
+    """Why each row of the case file that the model calls impossible was not used."""
+    pinned: list[str]
+    log_likelihoods: list[float]
+    """At the start of each iteration."""
+    converged: bool
+
+    @property
+    def network(self) -> Network:
+        """The calibrated site's network, with its numbers as they are written."""
+        return self._written[2]
+
+    @cached_property
+    def _written(self) -> tuple[str, str, Network]:
+        for digits in _DIGITS[:-1]:
+            with suppress(CpnError):
+                return self._with_digits(digits)
+        return self._with_digits(_DIGITS[-1])
+
+    def _with_digits(self, digits: int) -> tuple[str, str, Network]:
+        site, blocks, tables = self.site, "".join(_block_lines(self._tree(digits), "")), self._library_text(digits)
+        library = site.library | parse_library({"the learnt tables": tables}, Problems())
+        return (
+            blocks,
+            tables,
+            Site.of(site.path, [*site.chain, parse(blocks, "the calibrated site")], library, site.kinds).build(),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> list[Path]:
+        """Write the site file and, if tables were learnt, a library beside it. Return the files written."""
+        file, (blocks, tables, _) = Path(path), self._written
+        check_destination(self.site, file)
+        library_file = _library_file(file)
+        weight = f"Each of the expert's rows counted as {self.prior_weight:g}"
+        lines = [
+            f"# Calibrated on {self.cases:,} cases. {weight}; n is the number of cases behind a value.",
+            self._base(file),
+        ]
+        lines += [f"library {quoted(library_file.name)}"] * bool(tables)
+        with replacing(file) as scratch:
+            write_text(scratch, "\n".join([*lines, "", blocks]).rstrip() + "\n")
+            if tables:
+                write_text(library_file, tables)
+        return [file, *[library_file] * bool(tables)]
+
+    def _base(self, file: Path) -> str:
+        base = self.site.path.resolve()
+        try:
+            relative = Path(os.path.relpath(base, file.resolve().parent)).as_posix()
+        except ValueError:  # on another drive
+            relative = base.as_posix()
+        if formats.is_network_file(base):
+            return wrapper_text(relative)
+        for name, bundled in bundled_sites().items():
+            shadow = file.parent / f"{name}.cpn"
+            if bundled.resolve() == base and (shadow == file or not shadow.exists()):
+                return f"extends {quoted(name)}"
+        return f"extends {quoted(relative)}"
+
+    def _tree(self, digits: int) -> dict[Any, Any]:
+        """Blocks are keyed by kind and name, fields and keys by text. A leaf is a value and its comment."""
+        tree: dict[Any, Any] = {}
+        for parameter, values, cases in self.values:
+            texts, old = written(parameter, values, digits), written(parameter, parameter.start, digits)
+            for slot, text, was in zip(parameter.slots, texts, old, strict=True):
+                branch = tree
+                for key in (*slot.blocks, *slot.trail[:-1]):
+                    branch = branch.setdefault(key, {})
+                branch[slot.trail[-1]] = f"{text:16} # n = {count(cases)}, was {was}"
+        return tree
+
+    def _library_text(self, digits: int) -> str:
+        texts = []
+        for entry, cases in self.tables:
+            expert = self.library[entry.name]
+            numbers = [
+                [f"{share:f}" for share in _rounded_shares(np.array(row.numbers), digits)]
+                if behind
+                else [repr(number).removesuffix(".0") for number in old.numbers]
+                for row, old, behind in zip(entry.rows, expert.rows, cases, strict=True)
+            ]
+            source = f"learnt from {self.cases:,} cases, starting from: {expert.source}"
+            comments = [f"n = {count(behind)}" if behind else "" for behind in cases]
+            texts.append(library_text(replace(entry, source=source), numbers, comments))
+        return "\n".join(texts)
+
+
+def check_destination(site: Site, file: Path) -> None:
+    """Refuse an output that would replace one of the files that it rests on."""
+    if file.suffix.lower() != ".cpn":
+        raise CpnError(f"the calibrated site is a site file, so end the name {file} in .cpn")
+    if not file.resolve().parent.is_dir():
+        raise CpnError(f"cannot write {file}: there is no folder {file.parent}")
+    inputs = [Path(text.location.file) for text in site.chain]
+    inputs += [written_path(name) for text in site.chain for name in text.libraries]
+    for output in (file, _library_file(file)):
+        if any(path.resolve() == output.resolve() for path in inputs):
+            raise CpnError(
+                f"{output} is part of the site being calibrated, which the result extends; choose another name"
+            )
+    beside = _library_file(file).resolve()
+    for folder in (path for path in inputs if path.is_dir() and beside.is_relative_to(path.resolve())):
+        raise CpnError(f"learnt tables in the library folder {folder} would change the original site; write elsewhere")
+
+
+def _library_file(file: Path) -> Path:
+    return file.with_suffix(".learnt.cpt")
+
+
+def count(cases: float) -> str:
+    return f"{cases:,.0f}" if cases >= 9.95 else f"{cases:.1f}".removesuffix(".0")
+
+
+def written(parameter: Parameter, values: Floats, digits: int = _DIGITS[0]) -> list[str]:
+    """Return the text of each of a parameter's slots, in the unit that the expert used."""
+    first = parameter.slots[0].written
+    if parameter.kind == "norm":
+        last = Decimal(1).scaleb(Decimal(values[1]).adjusted() - digits + 2)
+        mean, sd = (Decimal(value).quantize(last).normalize() for value in values)
+        return [f"{mean:f} ({sd:f}) {first.unit}".rstrip()]
+    shares = _rounded_shares(
+        np.array([values[0], 1 - values[0]]) if parameter.kind == "probability" else values, digits
+    )
+    return [
+        f"{(share * 100).normalize():f} %" if slot.written.unit == "%" else f"{share:f}"
+        for slot, share in zip(parameter.slots, shares, strict=False)
+    ]
+
+
+def _rounded_shares(shares: Floats, digits: int) -> list[Decimal]:
+    """Round to a few significant digits. The largest takes up the slack, so they sum to 1 and none becomes 0 or 1."""
+    last = Decimal(10) ** -(digits + 3)
+    rounded = [Decimal(f"{share:.{digits - 1}e}") for share in shares]
+    largest = int(shares.argmax())
+    rounded[largest] += 1 - sum(rounded)
+    if sum(share > 0 for share in rounded) > 2 and rounded[largest] < 1 - last:
+        rounded[largest] = rounded[largest].quantize(last)  # well inside the tolerance of a row's sum
+    return [share.normalize() for share in rounded]
+
+
+def _block_lines(tree: dict[Any, Any], indent: str, in_map: bool = False) -> Iterator[str]:
+    for key, branch in tree.items():
+        is_block = isinstance(key, tuple)
+        head = f"{key[0]} {word(key[1])}" if is_block else f"{word(key)}:" if in_map else f"{key} ="
+        if isinstance(branch, str):
+            yield f"{indent}{head} {branch}\n"
+        else:
+            yield f"{indent}{head} {{\n"
+            yield from _block_lines(branch, indent + "  ", not is_block)
+            yield f"{indent}}}\n"

@@ -1,0 +1,110 @@
+"""Scores of predicted probabilities against known diagnoses, with bootstrap intervals over patients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cpnbuild.tables import Floats
+
+RESAMPLES = 400
+_SUREST = 1e-12
+"""Log loss counts no prediction as surer than this, so that one miss does not make it infinite."""
+Truth = NDArray[np.int8]
+"""Patients by diseases: 1 present, 0 absent, -1 not known."""
+Measure = Callable[[Floats], float]
+"""A score as a function of how many times each patient counts."""
+
+
+class Score(NamedTuple):
+    """A value and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def measures(chances: Floats, truth: Truth, top: int = 3) -> dict[str, Measure]:
+    """Return the scores that these cases allow. Brier score, log loss and AUC are averaged over the diseases."""
+    known, present = truth >= 0, truth == 1
+
+    def mean(values: Floats, counted: NDArray[np.bool_]) -> Measure:
+        sums, sizes = (values * counted).sum(axis=1), counted.sum(axis=1)
+        return lambda times: float(times @ sums / (times @ sizes)) if times @ sizes else math.nan
+
+    found = {
+        "brier": mean((chances - present) ** 2, known),
+        "log_loss": mean(-np.log(np.maximum(np.where(present, chances, 1 - chances), _SUREST)), known),
+    }
+    curves = [
+        _auc(*each) for each in zip(chances.T, present.T, known.T, strict=True) if 0 < each[1].sum() < each[2].sum()
+    ]
+    if curves:
+        found["auc"] = lambda times: _mean_of_known([curve(times) for curve in curves])
+    right = (((chances > 0.5) == present) | ~known).all(axis=1, keepdims=True)
+    found["accuracy"] = mean(right * 1.0, np.asarray(known.any(axis=1, keepdims=True)))
+    ill = present.any(axis=1, keepdims=True)
+    # Ties count against the model: the rank of a patient's best true disease is behind every false one as likely.
+    ahead = (~present & (chances >= np.where(present, chances, -1).max(axis=1, keepdims=True))).sum(
+        axis=1, keepdims=True
+    )
+    for k in sorted({1, top}):
+        if k < chances.shape[1] and ill.any():
+            found[f"top_{k}"] = mean((ahead < k) * 1.0, ill)
+    return found
+
+
+def _mean_of_known(values: list[float]) -> float:
+    known = [value for value in values if not math.isnan(value)]
+    return sum(known) / len(known) if known else math.nan
+
+
+def _auc(chances: Floats, present: NDArray[np.bool_], known: NDArray[np.bool_]) -> Measure:
+    _, levels = np.unique(chances.round(12), return_inverse=True)
+
+    def auc(times: Floats) -> float:
+        ill, well = np.bincount(levels, times * present), np.bincount(levels, times * (known & ~present))
+        pairs = ill.sum() * well.sum()
+        return float(ill @ (np.cumsum(well) - well / 2) / pairs) if pairs else math.nan
+
+    return auc
+
+
+def with_intervals(found: dict[str, Measure], patients: int) -> dict[str, Score]:
+    draws = np.array([[measure(times) for measure in found.values()] for times in _resamples(patients)])
+    scores = {}
+    for (name, measure), column in zip(found.items(), draws.T, strict=True):
+        low, high = np.quantile(column[~np.isnan(column)], [0.025, 0.975]).tolist()
+        scores[name] = Score(measure(np.ones(patients)), low, high)
+    return scores
+
+
+def _resamples(patients: int) -> Iterator[Floats]:
+    rng = np.random.default_rng(0)
+    for _ in range(RESAMPLES):
+        yield np.bincount(rng.integers(patients, size=patients), minlength=patients).astype(np.float64)
+
+
+class Bin(NamedTuple):
+    """One point of a calibration plot: of the predictions near `predicted`, how many came true."""
+
+    predicted: float
+    observed: Score
+    predictions: int
+
+
+def calibration_curve(chances: Floats, truth: Truth, bins: int = 10) -> list[Bin]:
+    """Return equal-width bins over all diseases, with Wilson's intervals."""
+    predicted, present = chances[truth >= 0], truth[truth >= 0] == 1
+    which, curve, z = np.minimum(predicted * bins, bins - 1).astype(np.int64), [], 1.96
+    for number in np.unique(which):
+        count, share = int((which == number).sum()), float(present[which == number].mean())
+        centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
+        half = z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2)) / (1 + z**2 / count)
+        observed = Score(share, min(share, max(centre - half, 0)), max(share, min(centre + half, 1)))
+        curve.append(Bin(float(predicted[which == number].mean()), observed, count))
+    return curve

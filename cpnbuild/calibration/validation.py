@@ -1,0 +1,234 @@
+"""How well a model does on a site's cases, and whether calibrating it helps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cpnbuild.calibration.learning import DEFAULT_PRIOR_WEIGHT, MOST_ITERATIONS, impossible_rows, learn, rebinned
+from cpnbuild.calibration.scores import Bin, Measure, Score, Truth, calibration_curve, measures, with_intervals
+from cpnbuild.calibration.variation import Freedom
+from cpnbuild.cases import UNKNOWN, Cases
+from cpnbuild.diagnosis.clinic import NO_ROLES, Model
+from cpnbuild.errors import CpnError, listing
+from cpnbuild.inference import Engine
+from cpnbuild.parallel import in_parallel
+from cpnbuild.site import Site
+from cpnbuild.tables import Floats
+
+_PATIENTS_AT_ONCE = 4096
+
+
+class Misfit(NamedTuple):
+    """How badly the model predicts one finding from the patients' diseases."""
+
+    finding: str
+    excess: float
+    """The log-likelihood that it loses for each patient, in nats, beyond what chance would."""
+    patients: int
+    among: str
+    """The patients in whom it is worst: `all`, `no disease`, or a disease's name."""
+    state: str
+    expected: float
+    observed: float
+
+
+@dataclass(frozen=True)
+class Validation:
+    patients: int
+    scores: dict[str, Score]
+    constant: dict[str, Score]
+    """The scores of guessing, for everyone, each disease's share of these cases."""
+    curve: list[Bin]
+    misfits: list[Misfit]
+    """Worst first."""
+    left_out: dict[int, str]
+    """Why each row of the case file that could not be scored was not."""
+    exact: bool
+
+
+def validate(model: Model, cases: Cases, top: int = 3) -> Validation:
+    """Predict each patient's diseases from their findings, and score that against their record."""
+    engine = model if isinstance(model, Engine) else Engine(model)
+    cases, chances, left_out = _scorable(engine, rebinned(cases, engine.network))
+    truth = _truth(cases)
+    scores, constant = (
+        with_intervals(measures(each, truth, top), len(cases)) for each in (chances, _shares(truth, len(cases)))
+    )
+    curve, exact = calibration_curve(chances, truth), engine.method == "junction-tree"
+    return Validation(len(cases), scores, constant, curve, _misfits(engine, cases, truth), left_out, exact)
+
+
+def _answers(cases: Cases) -> list[bool]:
+    """Return which columns state the diagnosis, and so are no evidence for it."""
+    diseases = cases.network.diseases
+    answers = {*diseases, *(name for role in diseases.values() for name in role.details)}
+    # A parent that is not a test, such as the variable of an exclusive group, would give the answer away too.
+    answers |= {
+        parent for name in diseases for parent in cases.network[name].parents if name in cases.network[parent].states
+    }
+    return [name in answers for name in cases.names]
+
+
+def evidence_of(cases: Cases) -> tuple[list[str], NDArray[np.int32]]:
+    """Return the names and states of the columns that are findings."""
+    columns = np.flatnonzero(np.logical_not(_answers(cases)))
+    return [cases.names[column] for column in columns], cases.states[:, columns]
+
+
+def _predicted(engine: Engine, cases: Cases) -> tuple[Floats, Floats]:
+    log_evidence, marginals = engine.posteriors(*evidence_of(cases), engine.roles.diseases)
+    return log_evidence, engine.roles.presence(marginals)
+
+
+def _scorable(engine: Engine, cases: Cases) -> tuple[Cases, Floats, dict[int, str]]:
+    if not engine.network.diseases:
+        raise CpnError(NO_ROLES)
+    log_evidence, chances = _predicted(engine, cases)
+    labelled = (_truth(cases) >= 0).any(axis=1)
+    left_out = dict.fromkeys(cases.rows[~labelled].tolist(), "no disease is recorded as present or absent")
+    left_out |= impossible_rows(engine, cases, log_evidence)
+    usable = labelled & np.isfinite(log_evidence)
+    if not usable.any():
+        raise CpnError(
+            f"no case can be scored: each needs possible findings and {listing(engine.network.diseases, 'or')}"
+        )
+    return cases.subset(usable), chances[usable], dict(sorted(left_out.items()))
+
+
+def _truth(cases: Cases) -> Truth:
+    truth = np.full((len(cases), len(cases.network.diseases)), -1, np.int8)
+    for number, (name, role) in enumerate(cases.network.diseases.items()):
+        if name in cases.names:
+            present = [state not in role.normal for state in cases.network[name].states]
+            truth[:, number] = np.array([*present, -1])[cases.states[:, cases.names.index(name)]]
+    return truth
+
+
+def _shares(truth: Truth, patients: int) -> Floats:
+    return np.tile((truth == 1).sum(axis=0) / np.maximum((truth >= 0).sum(axis=0), 1), (patients, 1))
+
+
+def _misfits(engine: Engine, cases: Cases, truth: Truth) -> list[Misfit]:
+    network, answers = cases.network, _answers(cases)
+    traits = {each.trait for variable in network.values() if variable.scale for each in variable.scale.corrections}
+    columns = [n for n, name in enumerate(cases.names) if not answers[n] and name not in traits]
+    names = [cases.names[column] for column in columns]
+    groups = {"no disease": (truth <= 0).all(axis=1)} | dict(zip(network.diseases, (truth == 1).T, strict=True))
+    members = np.array([np.ones(len(cases)), *groups.values()])
+    starts = np.cumsum([0, *(len(network[name].states) for name in names)])
+    expected, observed = np.zeros((2, len(members), starts[-1]))
+    for first in range(0, len(cases), _PATIENTS_AT_ONCE):
+        part = slice(first, first + _PATIENTS_AT_ONCE)
+        diagnoses, which = np.unique(np.where(answers, cases.states[part], UNKNOWN), axis=0, return_inverse=True)
+        log_evidence, predictions = engine.posteriors(cases.names, diagnoses, names)
+        states = np.repeat(cases.states[part][:, columns], np.diff(starts), axis=1)
+        seen = (states != UNKNOWN) & np.isfinite(log_evidence)[which, None]
+        expected += members[:, part] @ (predictions[which] * seen)
+        observed += members[:, part] @ (
+            seen & (states == np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts)))
+        )
+    misfits = []
+    for name, start, stop in zip(names, starts, starts[1:], strict=False):
+        seen_counts, expected_counts = observed[:, start:stop], expected[:, start:stop]
+        if not (patients := seen_counts[0].sum()):
+            continue
+        # Half the G statistic, less its expectation when the model is right.
+        lost = (seen_counts * np.log(np.maximum(seen_counts, 1e-300) / np.maximum(expected_counts, 1e-9))).sum(axis=1)
+        lost -= np.maximum(np.minimum(expected_counts, 1).sum(axis=1) - 1, 0) / 2
+        group = int(lost.argmax())
+        state, size = int((seen_counts - expected_counts)[group].argmax()), max(seen_counts[group].sum(), 1)
+        shares = float(expected_counts[group, state] / size), float(seen_counts[group, state] / size)
+        excess = max(float(lost[group] / patients), 0.0)
+        misfits.append(
+            Misfit(name, excess, int(patients), ["all", *groups][group], network[name].states[state], *shares)
+        )
+    return sorted(misfits, key=lambda misfit: -misfit.excess)
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """Scores on patients that calibration had not seen, averaged over the repeats."""
+
+    patients: int
+    folds: int
+    repeats: int
+    before: dict[str, Score]
+    after: dict[str, Score]
+    constant: dict[str, Score]
+    """The scores of guessing each disease's share of the other folds."""
+    change: Score
+    """In the Brier score, patient by patient. Below 0 is better."""
+
+    @property
+    def verdict(self) -> str:
+        if self.change.high < 0:
+            words = "Calibration helped"
+        elif self.change.value < 0:
+            words = "Calibration may have helped, but the gain is within chance"
+        else:
+            words = "Calibration did not help" if self.change.low <= 0 else "Calibration made the diagnoses worse"
+        beaten = self.constant["brier"].value <= self.after["brier"].value
+        return f"{words}." + " The calibrated model is no better than the constant guess." * beaten
+
+
+def cross_validate(
+    site: Site,
+    cases: Cases,
+    *,
+    folds: int = 5,
+    repeats: int = 1,
+    seed: int = 0,
+    prior_weight: float = DEFAULT_PRIOR_WEIGHT,
+    only: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    iterations: int = MOST_ITERATIONS,
+    workers: int | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> CrossValidation:
+    """Calibrate on all but one fold and score on that one, for each fold of each of `repeats` stratified splits."""
+    freedom = Freedom(site, only, keep)
+    everyone = rebinned(cases, freedom.start.network)
+    cases, before, _ = _scorable(Engine(everyone.network), everyone)
+    if not 2 <= folds <= len(cases) or repeats < 1:
+        raise CpnError(f"cross-validation needs from 2 to {len(cases):,} folds here, and at least one repeat")
+    truth, rng, held_out = _truth(cases), np.random.default_rng(seed), []
+    for _ in range(repeats):
+        order = np.lexsort([rng.random(len(cases)), *truth.T])
+        held_out += [order[fold::folds] for fold in range(folds)]
+    after, constant = np.zeros((2, repeats, *before.shape))
+    work = partial(_fold, freedom, everyone, [cases.subset(rows) for rows in held_out], prior_weight, iterations)
+    for done, (number, chances) in enumerate(in_parallel(work, len(held_out), workers), 1):
+        rows = held_out[number]
+        after[number // folds, rows] = chances
+        constant[number // folds, rows] = _shares(np.delete(truth, rows, axis=0), len(rows))
+        if progress:
+            progress(done)
+    old, new, guess = (_averaged(each, truth) for each in (before[None], after, constant))
+    change = with_intervals({"brier": lambda times: new["brier"](times) - old["brier"](times)}, len(cases))["brier"]
+    # Folds differ a little in their shares, which would rank patients against the truth.
+    guess = {name: measure for name, measure in guess.items() if name != "auc"}
+    was, now, guessed = (with_intervals(each, len(cases)) for each in (old, new, guess))
+    return CrossValidation(len(cases), folds, repeats, was, now, guessed, change)
+
+
+def _fold(
+    freedom: Freedom, everyone: Cases, held_out: list[Cases], prior_weight: float, iterations: int, number: int
+) -> Floats:
+    training = everyone.subset(~np.isin(everyone.rows, held_out[number].rows))
+    network = learn(freedom, training, prior_weight, iterations, threads=1).network
+    return _predicted(Engine(network), rebinned(held_out[number], network))[1]
+
+
+def _averaged(repeats: Floats, truth: Truth) -> dict[str, Measure]:
+    each = [measures(chances, truth) for chances in repeats]
+
+    def mean(name: str, times: Floats) -> float:
+        return sum(found[name](times) for found in each) / len(each)
+
+    return {name: partial(mean, name) for name in each[0]}

@@ -1,0 +1,156 @@
+"""Commands that fit a site to its records, and judge the fit."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cpnbuild.cli.options import (
+    DEFAULT_MEMORY_MB,
+    AsJson,
+    Memory,
+    Method,
+    Model,
+    Plugins,
+    Seed,
+    Workers,
+    cases_from,
+    counting,
+    engine_from,
+    note,
+    print_json,
+)
+from cpnbuild.errors import CpnError, listing
+
+CaseFile = Annotated[Path, Argument(help="A case file: CSV or xlsx.", metavar="CASES.csv")]
+_PATTERN = "prevalences, probabilities, norms, tables, or a name, in which * is any text. Repeat for more."
+Only = Annotated[list[str] | None, Option(help=f"Only these: {_PATTERN}", metavar="PATTERN")]
+Top = Annotated[int, Option(min=1, help="How many rows the longer table lists.", metavar="N")]
+
+
+def calibrate(
+    model: Model,
+    cases: CaseFile,
+    output: Annotated[Path, Option("--output", "-o", help="The site file to write.", metavar="LOCAL.cpn")],
+    prior_weight: Annotated[
+        float | None,
+        Option(min=0, help="The cases that each of the expert's rows is worth: 10, or 0 with --healthy.", metavar="N"),
+    ] = None,
+    only: Only = None,
+    keep: Annotated[list[str] | None, Option(help="Leave these as they are; as for --only.", metavar="PATTERN")] = None,
+    healthy: Annotated[bool, Option("--healthy", help="The cases are healthy volunteers: take their norms.")] = False,
+    folds: Annotated[int, Option(min=0, help="Folds of cross-validation; 0 skips it.", metavar="N")] = 5,
+    repeats: Annotated[int, Option(min=1, help="Splits to average it over.", metavar="N")] = 1,
+    iterations: Annotated[int, Option(min=1, help="Stop learning after this many.", metavar="N")] = 100,
+    seed: Seed = 0,
+    workers: Workers = None,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+) -> None:
+    """Learn a site's parameters from its records, and show whether that helped."""
+    from cpnbuild import calibration
+    from cpnbuild.calibration.result import check_destination
+    from cpnbuild.report import calibrations, terminal
+    from cpnbuild.site import read_site
+
+    site, only, keep = read_site(model, plugins or ()), only or [], keep or []
+    check_destination(site, output)
+    records = cases_from(cases, site.build())
+    if healthy:
+        result = calibration.calibrate_norms(site, records, prior_weight=prior_weight or 0, only=only, keep=keep)
+    else:
+        weight = calibration.DEFAULT_PRIOR_WEIGHT if prior_weight is None else prior_weight
+        with counting("Iterations") as tell:
+            result = calibration.calibrate(
+                site, records, prior_weight=weight, only=only, keep=keep, iterations=iterations, progress=tell
+            )
+    _note_left_out(result.left_out)
+    if result.pinned:
+        note(f"The model's own rules leave no room to learn {listing(result.pinned)}.")
+    if not result.converged:
+        note(f"Learning had not settled after {iterations} iterations; --iterations allows more.")
+    files, checked = result.save(output), None
+    if folds and not healthy:
+        try:
+            with counting("Cross-validation", folds * repeats) as tell:
+                checked = calibration.cross_validate(
+                    site,
+                    records,
+                    folds=folds,
+                    repeats=repeats,
+                    seed=seed,
+                    prior_weight=result.prior_weight,
+                    only=only,
+                    keep=keep,
+                    iterations=iterations,
+                    workers=workers,
+                    progress=tell,
+                )
+        except CpnError as error:
+            note(f"Whether it helped is not known, as it could not be cross-validated: {error}")
+    if as_json:
+        print_json(calibrations.calibration_data(result, checked, files))
+    else:
+        terminal.show(*calibrations.calibration_tables(result, checked, files))
+
+
+def validate(
+    model: Model,
+    cases: CaseFile,
+    plot: Annotated[Path | None, Option(help="Draw the calibration plot: .png, .svg or .pdf.", metavar="FILE")] = None,
+    top_k: Annotated[int, Option(min=1, help="The k of top-k accuracy.", metavar="K")] = 3,
+    top: Top = 10,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+    method: Method = "auto",
+    memory: Memory = DEFAULT_MEMORY_MB,
+) -> None:
+    """Score a model on cases, and rank the findings that it predicts worst."""
+    from cpnbuild import calibration
+    from cpnbuild.report import calibrations, plots, terminal
+
+    engine = engine_from(model, plugins, method, memory)
+    result = calibration.validate(engine, cases_from(cases, engine.network), top_k)
+    _note_left_out(result.left_out)
+    if plot:
+        plots.save(calibrations.calibration_figure(result), plot)
+    if as_json:
+        print_json(calibrations.validation_data(result))
+    else:
+        terminal.show(*calibrations.validation_tables(result, top))
+
+
+def sensitivity(
+    model: Model,
+    cases: Annotated[
+        Path | None, Option(help="Real patients, in place of synthetic ones.", metavar="CASES.csv")
+    ] = None,
+    patients: Annotated[int, Option("--patients", "-n", min=1, help="How many to use.", metavar="N")] = 200,
+    only: Only = None,
+    top: Top = 15,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+) -> None:
+    """Rank a site's parameters by how much they move its diagnoses."""
+    from cpnbuild import calibration
+    from cpnbuild.report import calibrations, terminal
+    from cpnbuild.site import read_site
+
+    site = read_site(model, plugins or ())
+    records = cases_from(cases, site.build()) if cases else None
+    with counting("Patients", min(patients, len(records or range(patients)))) as tell:
+        ranked = calibration.sensitivity(site, records, patients=patients, seed=seed, only=only or (), progress=tell)
+    if as_json:
+        print_json({"parameters": [each._asdict() for each in ranked]})
+    else:
+        terminal.show(*calibrations.sensitivity_tables(ranked, top))
+
+
+def _note_left_out(reasons: Mapping[int, str]) -> None:
+    by_reason: dict[str, list[int]] = {}
+    for row, reason in reasons.items():
+        by_reason.setdefault(reason, []).append(row)
+    for reason, rows in by_reason.items():
+        note(f"Left out row{'s' * (len(rows) > 1)} {listing(rows, most=30)}: {reason}")

@@ -1,0 +1,45 @@
+"""Commands that read models."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cpnbuild.cli.options import AsJson, Model, Plugins, network_from, print_json
+
+
+def diff(
+    first: Annotated[str, Argument(help="A site file, a bundled site's name, or a network file.", metavar="A")],
+    second: Annotated[str, Argument(help="The model to compare with it.", metavar="B")],
+    top: Annotated[int, Option(min=1, help="How many features to list, largest first.", metavar="N")] = 10,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+) -> None:
+    """Show what differs between two models, by feature."""
+    from cpnbuild import review
+    from cpnbuild.report import terminal
+    from cpnbuild.report.review import difference_data, difference_tables
+
+    difference = review.diff(network_from(first, plugins), network_from(second, plugins))
+    if as_json:
+        print_json(difference_data(difference))
+    else:
+        terminal.show(*difference_tables(difference, first, second, top))
+
+
+def explain(
+    model: Model,
+    variable: Annotated[str, Argument(help="Its name or a synonym.", metavar="VARIABLE")],
+    top: Annotated[int, Option(min=0, help="How many rows of its table to list.", metavar="N")] = 20,
+    as_json: AsJson = False,
+    plugins: Plugins = None,
+) -> None:
+    """Show which features, lines and library entries made a variable."""
+    from cpnbuild import review
+    from cpnbuild.report import terminal
+    from cpnbuild.report.review import explanation_data, explanation_tables
+
+    explanation = review.explain(network_from(model, plugins), variable, top)
+    if as_json:
+        print_json(explanation_data(explanation))
+    else:
+        terminal.show(*explanation_tables(explanation, top))

@@ -1,0 +1,127 @@
+"""The diagnoses of a whole case file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cpnbuild.cases import Cases
+from cpnbuild.diagnosis.beliefs import Beliefs
+from cpnbuild.diagnosis.clinic import NO_ROLES, Clinic, Model
+from cpnbuild.diagnosis.differential import NextTest
+from cpnbuild.diagnosis.policies import best, scores
+from cpnbuild.diagnosis.strategy import Strategy
+from cpnbuild.errors import CpnError, listing
+from cpnbuild.network import Network
+from cpnbuild.parallel import in_parallel
+
+
+class PatientDiagnosis(NamedTuple):
+    id: str
+    row: int
+    """As a spreadsheet shows it."""
+    diseases: dict[str, float]
+    """P(present), in the network's order. Empty if there is a `problem`."""
+    next_test: NextTest | None = None
+    """None if no test is left."""
+    exact: bool = True
+    error: float = 0.0
+    problem: str = ""
+    """Why the patient could not be diagnosed, such as findings that the model calls impossible."""
+
+
+@dataclass(frozen=True)
+class Diagnoses:
+    network: Network
+    patients: tuple[PatientDiagnosis, ...]
+    """In the order of the cases."""
+    evidence: tuple[str, ...]
+    """The columns that were used as findings."""
+    withheld: tuple[str, ...]
+    """The columns that were not, as they hold the answers."""
+
+    @property
+    def failures(self) -> list[PatientDiagnosis]:
+        return [patient for patient in self.patients if patient.problem]
+
+    @property
+    def exact(self) -> bool:
+        return all(patient.exact for patient in self.patients)
+
+    @property
+    def error(self) -> float:
+        """The largest estimated error of any patient."""
+        return max((patient.error for patient in self.patients), default=0.0)
+
+
+_Finished = Iterable[tuple[int, PatientDiagnosis]]
+
+
+def diagnose_cases(
+    model: Model,
+    cases: Cases,
+    *,
+    lambda_c: float = 0.0,
+    workers: int | None = None,
+    progress: Callable[[_Finished], _Finished] = iter,
+) -> Diagnoses:
+    """Return what `diagnose` gives each patient from their findings, never from their recorded diseases.
+
+    `progress` may wrap the stream of finished patients, to show how far the work has come.
+
+    >>> import cpnbuild
+    >>> clinic = cpnbuild.load("clinic")
+    >>> diagnoses = diagnose_cases(clinic, cpnbuild.sample_cases(clinic, 3), workers=1)
+    >>> len(diagnoses.patients), diagnoses.withheld
+    (3, ('cold', 'flu', 'pneumonia'))
+    """
+    clinic = Clinic(model)
+    if not clinic.diseases:
+        raise CpnError(NO_ROLES)
+    answers = _answers(clinic.network)
+    withheld = tuple(name for name in cases.names if name in answers)
+    columns = [column for column, name in enumerate(cases.names) if name not in answers]
+    evidence = tuple(cases.names[column] for column in columns)
+    if not evidence:
+        raise CpnError(f"the cases have no column of findings, only of answers: {listing(withheld)}")
+    findings = replace(cases, names=evidence, states=cases.states[:, columns])
+    work = _Work(clinic, findings, Strategy(lambda_c=lambda_c))
+    finished = dict(progress(in_parallel(work.patient, len(cases), workers)))
+    return Diagnoses(clinic.network, tuple(finished[index] for index in range(len(cases))), evidence, withheld)
+
+
+def _answers(network: Network) -> set[str]:
+    """Return the diseases, their details, and the variables that name one, as an exclusive group does."""
+    details = (detail for role in network.diseases.values() for detail in role.details)
+    return {*network.diseases, *details, *_groups(network)}
+
+
+def _groups(network: Network) -> Iterator[str]:
+    for name, role in network.diseases.items():
+        disease = network[name]
+        if len(disease.parents) == 1 and disease.parents[0] not in network.tests:
+            absent = disease.table.dense()[:, [disease.index(state) for state in role.normal]].sum(axis=1)
+            if np.isin(absent, (0, 1)).all():
+                yield disease.parents[0]
+
+
+@dataclass(frozen=True)
+class _Work:
+    clinic: Clinic
+    cases: Cases
+    strategy: Strategy
+
+    def patient(self, index: int) -> PatientDiagnosis:
+        clinic, who = self.clinic, (self.cases.ids[index], int(self.cases.rows[index]))
+        try:
+            beliefs, test = Beliefs.given(clinic, self.cases.findings(index)), None
+            diseases = dict(zip(clinic.diseases, beliefs.presence.tolist(), strict=True))
+            if beliefs.untested.any():
+                number = best(scores(beliefs, self.strategy), beliefs.untested).number
+                test = NextTest(clinic.tests[number], float(beliefs.gains[number]), float(beliefs.costs[number]))
+        except CpnError as error:
+            return PatientDiagnosis(*who, {}, problem=str(error))
+        return PatientDiagnosis(*who, diseases, test, beliefs.answers.diseases.exact, beliefs.answers.diseases.error)

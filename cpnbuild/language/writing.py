@@ -1,0 +1,35 @@
+"""Writing names and library entries so that they read back the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from cpnbuild.tables import Entry
+
+
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def word(text: str) -> str:
+    """Return a name as site text has it: bare if it can be."""
+    return text if re.fullmatch(r"[^\W\d][\w.\-]*", text) else quoted(text)
+
+
+def library_text(entry: Entry, numbers: Sequence[Sequence[str]], comments: Sequence[str]) -> str:
+    """Return an entry laid out in columns, with these numbers and a comment for each row."""
+
+    def state(name: str) -> str:
+        return quoted(name) if re.search(r'[\s|#":%]|^(table|model)$', name) else name
+
+    grid = [[*map(state, entry.parents), "|", *map(state, entry.columns), ""]]
+    grid += [
+        [*map(state, row.key), "|", *cells, comment and f"# {comment}"]
+        for row, cells, comment in zip(entry.rows, numbers, comments, strict=True)
+    ]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    notes = {"about": entry.about, "source": entry.source, "values": " ".join(map(repr, entry.values or ()))}
+    lines = [f"{name}: {' '.join(text.split())}" for name, text in notes.items() if text]
+    lines += [" ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in grid]
+    return f"{entry.kind} {entry.name}\n" + "".join(f"  {line}\n" for line in lines)

@@ -1,0 +1,68 @@
+"""The diagnoses of a case file, for a terminal, a spreadsheet and JSON."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.console import RenderableType
+
+from cpnbuild.cases import write_csv
+from cpnbuild.diagnosis import Diagnoses, PatientDiagnosis
+from cpnbuild.errors import listing
+from cpnbuild.report.terminal import percent, table
+
+
+def notes(diagnoses: Diagnoses) -> Iterator[str]:
+    """Yield what a reader must know, in whichever form they get the results."""
+    if diagnoses.withheld:
+        yield f"Not used as findings, as they are the answers: {listing(diagnoses.withheld)}."
+    if others := [name for name in diagnoses.evidence if name not in diagnoses.network.tests]:
+        yield f"Used as findings, although the model does not mark them as tests: {listing(others)}."
+    if not diagnoses.exact:
+        yield f"The probabilities are approximate; the largest estimated error is {diagnoses.error:.2g}."
+    for patient in diagnoses.failures:
+        yield f"Could not diagnose the patient in row {patient.row}: {patient.problem}"
+
+
+def diagnoses_data(diagnoses: Diagnoses) -> dict[str, Any]:
+    patients = [
+        each._asdict() | {"next_test": each.next_test._asdict() if each.next_test else None}
+        for each in diagnoses.patients
+    ]
+    return {"patients": patients, "evidence": diagnoses.evidence, "withheld": diagnoses.withheld}
+
+
+def write_diagnoses(diagnoses: Diagnoses, path: Path) -> None:
+    """A disease's column is `P(name)`, so that it cannot be read back as the recorded disease."""
+    names = list(diagnoses.network.diseases)
+
+    def cells(patient: PatientDiagnosis) -> list[object]:
+        accuracy = (None, None) if patient.problem else ("yes" if patient.exact else "no", patient.error)
+        test = patient.next_test or (None, None, None)
+        return [patient.id, patient.row, *map(patient.diseases.get, names), *test, *accuracy, patient.problem]
+
+    header = ["id", "row", *(f"P({name})" for name in names), "next_test", "gain", "cost", "exact", "error", "problem"]
+    write_csv(path, header, map(cells, diagnoses.patients))
+
+
+def diagnoses_tables(diagnoses: Diagnoses, top: int) -> list[RenderableType]:
+    network = diagnoses.network
+
+    def cells(patient: PatientDiagnosis) -> tuple[str, ...]:
+        leaders = heapq.nlargest(3, patient.diseases.items(), key=lambda item: item[1])
+        words = "; ".join(f"{network[name].title} {percent(chance)}" for name, chance in leaders)
+        return (
+            patient.id,
+            str(patient.row),
+            words or "(not diagnosed)",
+            patient.next_test[0] if patient.next_test else "",
+        )
+
+    title = "Diagnoses" + " (approximate)" * (not diagnoses.exact)
+    rows = map(cells, diagnoses.patients[:top])
+    left = len(diagnoses.patients) - top
+    rest = [f"{left:,} more patients; -o OUT.csv writes them all, and --top N shows more."] * (left > 0)
+    return [table(title, ["Patient", ">Row", "Leading diseases", "Next best test"], rows), *rest]

@@ -1,0 +1,158 @@
+"""The row that moved most between two tables. Parents and states are matched by name, never by position."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cpnbuild.network import DiseaseRole, Variable
+from cpnbuild.tables import Deterministic, Floats, Fold, Ints, Logistic, NoisyMax, Tabular
+
+MOST_CELLS = 2**18
+"""Structured tables with more cells are searched, not read row by row."""
+_RANDOM_ROWS = 256
+_CLIMBS = 20
+_RELATIVE, _ABSOLUTE = 1e-9, 1e-15
+"""Probabilities this close differ only by rounding."""
+
+
+class Family(NamedTuple):
+    """A variable, and its parents in order under the names that both models are compared by."""
+
+    variable: Variable
+    parents: Mapping[str, Variable]
+
+
+class Moved(NamedTuple):
+    distance: float
+    """Total variation over the states that both have, with the other states counted as one. 0 if no row differs."""
+    given: dict[str, str]
+    before: dict[str, float]
+    after: dict[str, float]
+    exhaustive: bool
+    """Whether every row was compared. If not, another may have moved more."""
+
+
+def resting_state(variable: Variable) -> int:
+    """Return a disease's normal state, or else the first."""
+    return variable.index(variable.role.normal[0]) if isinstance(variable.role, DiseaseRole) else 0
+
+
+def most_moved(old: Family, new: Family) -> Moved | None:
+    """Compare the rows that both tables have. A table is taken as constant over a parent that it lacks.
+
+    Return None if there is nothing to compare: no state in common, or parents of its own on each side.
+    """
+    nested = old.parents.keys() <= new.parents.keys() or new.parents.keys() <= old.parents.keys()
+    pair = _Pair(old, new)
+    if not (nested and pair.states and all(pair.axes.values())):
+        return None
+    if (parameters := _parameters(old)) is not None and parameters == _parameters(new):
+        return Moved(0.0, {}, {}, {}, True)
+    written = [
+        each.table.size for each in (old.variable, new.variable) if isinstance(each.table, Tabular | Deterministic)
+    ]
+    exhaustive = math.prod(pair.sizes) * len(pair.states) <= max([MOST_CELLS, *written])
+    distance, row = max(map(pair.furthest, pair.every_row()), key=lambda best: best[0]) if exhaustive else pair.search()
+    before, after = (dict(zip(pair.states, cells[0].tolist(), strict=True)) for cells in pair.cells(row[None]))
+    given = {name: states[state] for (name, states), state in zip(pair.axes.items(), row.tolist(), strict=True)}
+    return Moved(distance, given, before, after, exhaustive)
+
+
+class _Pair:
+    """Two tables on shared axes. A row is an index into each of `axes`."""
+
+    def __init__(self, old: Family, new: Family) -> None:
+        self.families = old, new
+        self.states = _shared([old.variable, new.variable])
+        self.axes = {
+            name: _shared([family.parents[name] for family in self.families if name in family.parents])
+            for name in {**old.parents, **new.parents}
+        }
+        self.sizes = [len(states) for states in self.axes.values()]
+        self._numbers = {name: number for number, name in enumerate(self.axes)}
+        self._own = [
+            [(self._numbers[name], _indices(parent, self.axes[name])) for name, parent in family.parents.items()]
+            for family in self.families
+        ]
+
+    def cells(self, rows: Ints) -> Iterator[Floats]:
+        for (variable, _), own in zip(self.families, self._own, strict=True):
+            cells = variable.table.rows([indices[rows[:, axis]] for axis, indices in own])
+            yield np.broadcast_to(cells, (len(rows), len(variable.states)))[:, _indices(variable, self.states)]
+
+    def furthest(self, rows: Ints) -> tuple[float, Ints]:
+        before, after = self.cells(rows)
+        moved = np.where(np.isclose(before, after, _RELATIVE, _ABSOLUTE), 0, after - before)
+        distances = (np.abs(moved).sum(axis=1) + np.abs(moved.sum(axis=1))) / 2
+        first = int(np.argmax(distances >= distances.max() * (1 - _RELATIVE)))
+        return float(distances[first]), rows[first]
+
+    def every_row(self) -> Iterator[Ints]:
+        count, step = math.prod(self.sizes), max(1, MOST_CELLS // len(self.states))
+        strides = np.array([math.prod(self.sizes[axis + 1 :]) for axis in range(len(self.sizes))], np.int64)
+        for start in range(0, count, step):
+            yield np.arange(start, min(start + step, count))[:, None] // strides % np.array(self.sizes, np.int64)
+
+    def search(self) -> tuple[float, Ints]:
+        """Try each parent alone, each pair that a term names and some random rows, and climb from the best."""
+        rest = np.zeros(len(self.sizes), np.int64)
+        random = np.random.default_rng(0).integers(self.sizes, size=(_RANDOM_ROWS, len(rest)))
+        best = self.furthest(np.vstack([self._neighbours(rest), *self._named_pairs(), random]))
+        for _ in range(_CLIMBS):
+            if (step := self.furthest(self._neighbours(best[1])))[0] <= best[0]:
+                break
+            best = step
+        return best
+
+    def _neighbours(self, row: Ints) -> Ints:
+        """Return this row, and each that differs from it in one parent."""
+        rows = np.tile(row, (1 + sum(self.sizes), 1))
+        rows[np.arange(1, len(rows)), np.repeat(np.arange(len(row)), self.sizes)] = np.concatenate(
+            [np.arange(size) for size in self.sizes]
+        )
+        return rows
+
+    def _named_pairs(self) -> Iterator[Ints]:
+        for family in self.families:
+            for term in _terms(family):
+                if len(term) == 2 and all(state in self.axes[name] for name, state in term):
+                    row = np.zeros(len(self.sizes), np.int64)
+                    for name, state in term:
+                        row[self._numbers[name]] = self.axes[name].index(state)
+                    yield row
+
+
+def _shared(variables: Sequence[Variable]) -> list[str]:
+    """Return the states that they all have, the resting one first."""
+    first = variables[0]
+    states = dict.fromkeys([first.states[resting_state(first)], *first.states])
+    return [state for state in states if all(state in variable.states for variable in variables)]
+
+
+def _indices(variable: Variable, states: Sequence[str]) -> Ints:
+    return np.array([variable.states.index(state) for state in states], np.int64)
+
+
+def _terms(family: Family) -> list[frozenset[tuple[str, str]]]:
+    """Return the parents' states that each term of a logistic table applies in."""
+    table, parents = family.variable.table, list(family.parents.items())
+    return [
+        frozenset((parents[axis][0], parents[axis][1].states[state]) for axis, state in (when[:2], when[2:]))
+        for when in (table.when.tolist() if isinstance(table, Logistic) else ())
+    ]
+
+
+def _parameters(family: Family) -> object:
+    """Return what settles a structured table, by name. Tables with equal parameters are equal, however large."""
+    table, states = family.variable.table, family.variable.states
+    if isinstance(table, Logistic):
+        terms = zip(map(sorted, _terms(family)), table.weights.tolist(), strict=True)
+        return Logistic, states, table.bias.tolist(), sorted(terms)
+    causes = [(name, state) for name, parent in family.parents.items() for state in parent.states]
+    if isinstance(table, NoisyMax):
+        return NoisyMax, states, table.leak.tolist(), sorted(zip(causes, table.effects.tolist(), strict=True))
+    return (Fold, states, table.pairs.tolist(), causes) if isinstance(table, Fold) else None
