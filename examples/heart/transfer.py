@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -22,7 +23,7 @@ class Hospital(NamedTuple):
     title: str
     file: str
     start: str
-    """The bundled site that is calibrated. None of its numbers came from this hospital's patients."""
+    """The site that is calibrated. None of its numbers came from this hospital's patients."""
     investigators: str
 
 
@@ -34,6 +35,7 @@ HOSPITALS = {
     ),
     "long_beach": Hospital("Long Beach", "processed.va.data", "heart/cleveland", "Robert Detrano"),
 }
+NAIVE_BAYES = Path(__file__).with_name("naive_bayes.cpn")
 FOLDS = 5
 WEAK_PRIOR = 1
 TESTS_DONE = (1, 2, 4, 6, 8)
@@ -45,6 +47,13 @@ STRATEGIES = {policy: Strategy(steps=max(TESTS_DONE)).varied(policy) for policy 
 def read(hospital: Hospital, folder: Path) -> tuple[Site, Cases]:
     site = cpnbuild.read_site(hospital.start)
     return site, cpnbuild.read_cases(folder / hospital.file, site.build())
+
+
+def naive_bayes_starts(folder: Path, scratch: Path) -> dict[str, Hospital]:
+    """Return the hospitals, each starting from naive Bayes: its outline for Cleveland, and Cleveland's for the rest."""
+    cleveland = HOSPITALS["cleveland"]._replace(start=str(NAIVE_BAYES))
+    (file,) = cpnbuild.calibrate(*read(cleveland, folder)).save(scratch / "naive_cleveland.cpn")
+    return {name: each._replace(start=str(file)) for name, each in HOSPITALS.items()} | {"cleveland": cleveland}
 
 
 def prevalence(site: Site, cases: Cases) -> float:
@@ -65,7 +74,8 @@ def work_ups(
             raise cpnbuild.CpnError(reason)
         for arm, summary in cohort.summaries().items():
             outcomes[arm.strategy] += summary.outcomes
-    return {name: Summary(each, strategies[name].steps if name in strategies else None) for name, each in outcomes.items()}
+    steps = {name: strategy.steps for name, strategy in strategies.items()}
+    return {name: Summary(each, steps.get(name)) for name, each in outcomes.items()}
 
 
 def write_sites(folder: Path, destination: Path) -> None:
@@ -83,14 +93,16 @@ def print_row(first: str, cells: Iterable[object]) -> None:
     print(f"{first:28}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
 
 
-def print_scores(hospitals: Mapping[str, tuple[Site, Cases]], repeats: int) -> None:
-    print(f"Brier scores, lower is better: the mean of {repeats} splits into {FOLDS} folds")
+def print_scores(model: str, hospitals: Iterable[Hospital], folder: Path, repeats: int) -> None:
+    print(f"{model}: Brier scores, lower is better; the mean of {repeats} splits into {FOLDS} folds")
     print_row("", ["patients", "constant", "before", "after", "after, 95%"])
-    for title, (site, cases) in hospitals.items():
-        result = cpnbuild.cross_validate(site, cases, folds=FOLDS, repeats=repeats)
+    for hospital in hospitals:
+        result = cpnbuild.cross_validate(*read(hospital, folder), folds=FOLDS, repeats=repeats)
         constant, before, after = (each["brier"] for each in (result.constant, result.before, result.after))
         scores = [f"{score.value:.4f}" for score in (constant, before, after)]
-        print_row(title, [result.patients, *scores, f"{after.low:.3f}-{after.high:.3f}", f"  {result.verdict}"])
+        interval = f"{after.low:.3f}-{after.high:.3f}"
+        print_row(hospital.title, [result.patients, *scores, interval, f"  {result.verdict}"])
+    print()
 
 
 def print_costs(title: str, summaries: Mapping[str, Summary]) -> None:
@@ -111,11 +123,14 @@ def main() -> None:
     if options.write_sites:
         write_sites(options.folder, options.write_sites)
         return
-    hospitals = {hospital.title: read(hospital, options.folder) for hospital in HOSPITALS.values()}
-    print_scores(hospitals, options.repeats)
-    print(f"\nBudapest's prevalence, with a prior weight of {WEAK_PRIOR}: {prevalence(*hospitals['Budapest']):.3f}")
-    for title, (site, cases) in hospitals.items():
-        print_costs(title, work_ups(site, cases))
+    folder = options.folder
+    print_scores("The heart model", HOSPITALS.values(), folder, options.repeats)
+    with tempfile.TemporaryDirectory() as scratch:
+        print_scores("Naive Bayes", naive_bayes_starts(folder, Path(scratch)).values(), folder, options.repeats)
+    share = prevalence(*read(HOSPITALS["budapest"], folder))
+    print(f"Budapest's prevalence, with a prior weight of {WEAK_PRIOR}: {share:.3f}")
+    for hospital in HOSPITALS.values():
+        print_costs(hospital.title, work_ups(*read(hospital, folder)))
 
 
 if __name__ == "__main__":
