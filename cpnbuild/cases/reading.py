@@ -84,6 +84,8 @@ def read_cases(path: Path, network: Network) -> Cases:
         states[:, index], values = _read_column(column, reader, texts[column.position], rows, mistakes)
         if column.variable.scale:
             measurements[column.variable.name] = values
+    if identifier is not None:
+        _check_first_row(texts[identifier], states, rows, mistakes)
     unmatched = tuple(
         Unmatched(title, names.nearest(title)) if title else Unmatched(f"{column_letters(position)} (no name)")
         for position in left
@@ -193,6 +195,16 @@ def _starts_with_titles(header: Header, columns: Sequence[Column], readers: Sequ
         except CpnError:
             unreadable += 1
     return unreadable > max(1, len(columns) / 2)
+
+
+def _check_first_row(ids: _Texts, states: NDArray[np.int32], rows: NDArray[np.int32], mistakes: _Mistakes) -> None:
+    """Refuse a row of units under the header. With dashes for units, it could pass for a patient with no findings."""
+    if len(rows) and not next(iter(ids.distinct)).strip() and (states[0] == UNKNOWN).all():
+        mistakes.at(
+            "it has no identifier and no finding, like a row of units; remove the row, "
+            "and put any unit in its column's title, as in crp (mg/L)",
+            int(rows[0]),
+        )
 
 
 def _check_last_row(labels: _Texts, rows: NDArray[np.int32], mistakes: _Mistakes) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cpnbuild.cases import Cases
+from cpnbuild.cases import UNKNOWN, Cases
 from cpnbuild.diagnosis.beliefs import Beliefs
 from cpnbuild.diagnosis.clinic import NO_ROLES, Clinic, Model
 from cpnbuild.diagnosis.differential import NextTest
@@ -42,6 +42,8 @@ class Diagnoses:
     """The columns that were used as findings."""
     withheld: tuple[str, ...]
     """The columns that were not, as they hold the answers."""
+    without_findings: tuple[int, ...]
+    """The rows of the patients of whom nothing is known, whose probabilities are the prevalences."""
 
     @property
     def failures(self) -> list[PatientDiagnosis]:
@@ -90,7 +92,9 @@ def diagnose_cases(
     findings = replace(cases, names=evidence, states=cases.states[:, columns])
     work = _Work(clinic, findings, Strategy(lambda_c=lambda_c))
     finished = dict(progress(in_parallel(work.patient, len(cases), workers)))
-    return Diagnoses(clinic.network, tuple(finished[index] for index in range(len(cases))), evidence, withheld)
+    patients = tuple(finished[index] for index in range(len(cases)))
+    blank = cases.rows[(findings.states == UNKNOWN).all(axis=1)]
+    return Diagnoses(clinic.network, patients, evidence, withheld, tuple(blank.tolist()))
 
 
 def _answers(network: Network) -> set[str]:

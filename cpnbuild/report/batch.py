@@ -21,6 +21,9 @@ def notes(diagnoses: Diagnoses) -> Iterator[str]:
         yield f"Not used as findings, as they are the answers: {listing(diagnoses.withheld)}."
     if others := [name for name in diagnoses.evidence if name not in diagnoses.network.tests]:
         yield f"Used as findings, although the model does not mark them as tests: {listing(others)}."
+    if rows := diagnoses.without_findings:
+        where = f"row{'s' * (len(rows) > 1)} {listing(map(str, rows), most=5)}"
+        yield f"No findings in {where}, so the probabilities there are the prevalences."
     if not diagnoses.exact:
         yield f"The probabilities are approximate; the largest estimated error is {diagnoses.error:.2g}."
     for patient in diagnoses.failures:
@@ -32,7 +35,12 @@ def diagnoses_data(diagnoses: Diagnoses) -> dict[str, Any]:
         each._asdict() | {"next_test": each.next_test._asdict() if each.next_test else None}
         for each in diagnoses.patients
     ]
-    return {"patients": patients, "evidence": diagnoses.evidence, "withheld": diagnoses.withheld}
+    return {
+        "patients": patients,
+        "evidence": diagnoses.evidence,
+        "withheld": diagnoses.withheld,
+        "without_findings": diagnoses.without_findings,
+    }
 
 
 def write_diagnoses(diagnoses: Diagnoses, path: Path) -> None:

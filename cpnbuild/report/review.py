@@ -20,6 +20,7 @@ from cpnbuild.site.sources import bundled_folder
 
 _FEWEST_LINES = 5
 _WIDEST_TEXT = 110
+_MOST_NAMED = 20
 _MOST_COLUMNS = 8
 _MOST_PARENT_COLUMNS = 5
 _ACTIONS = {"define": "Defined by", "supply": "With numbers from", "influence": "Influenced by", "read": "Read from"}
@@ -63,6 +64,7 @@ def difference_data(difference: Difference) -> dict[str, Any]:
         "counts": difference.counts,
         "not_compared": list(difference.not_compared),
         "features": _plain(difference.features),
+        "case_files": list(difference.case_files),
     }
 
 
@@ -78,7 +80,9 @@ def difference_tables(difference: Difference, first: str, second: str, top: int)
     ]
     if differing := [f"{count:,} in {aspect}" for aspect, count in counts.items() if count]:
         parts.append(f"Variables that differ: {listing(differing)}.")
-    if same := [aspect for aspect, count in counts.items() if not count and aspect not in unsaid]:
+    if not difference.shared:
+        parts.append("They have no variable in common.")
+    elif same := [aspect for aspect, count in counts.items() if not count and aspect not in unsaid]:
         among = " among the variables that both have" * any(each.what in _WHOLE for each in difference.changes)
         parts.append(f"No difference in {listing(same, 'or')}{among}.")
     if difference.not_compared:
@@ -96,6 +100,9 @@ def difference_tables(difference: Difference, first: str, second: str, top: int)
             parts += [f"  {line}" for line in kept]
     if rest := more(sum(map(len, groups)), sum(map(len, groups[:top])), "features"):
         parts += ["", rest[0].rstrip()]
+    if rules := difference.case_files:
+        parts += ["", text("Case files", "bold"), *(f"  {rule}" for rule in rules[: 3 * top])]
+        parts += [f"  {line.rstrip()}" for line in more(len(rules), 3 * top, "rules")]
     return parts
 
 
@@ -114,8 +121,10 @@ def _with_copies(difference: Difference) -> list[list[FeatureDifference]]:
 def _setting_words(feature: FeatureDifference, change: SettingChange) -> str:
     name = change.name if change.block == feature.path else f"{change.block}.{change.name}"
     before, after = (value and _short(value) for value in (change.before, change.after))
+    if change.library:
+        return f"Takes the library entry {name} from {_place(change.location)} (source: {after})"
     if after is None:
-        return f"Unsets {name} = {before} ({_place(change.location)})"
+        return f"No longer sets {name} = {before} ({_place(change.location)})"
     return f"Sets {name} = {after}{f', not {before}' * (before is not None)} ({_place(change.location)})"
 
 
@@ -128,7 +137,10 @@ def _change_lines(difference: Difference, feature: FeatureDifference) -> Iterato
         for change in (each for each in feature.changes if each.what == what):
             chance = change.after if what == "added" else change.before
             prevalence = f" (prevalence {100 * chance:.3g}%)" if isinstance(chance, float) else ""
-            groups[role_name(network[change.variable])].append(short(change.variable) + prevalence)
+            variable = network[change.variable]
+            # A lesion's variable is called `severity`, which does not say what the disease is.
+            name = variable.title if isinstance(variable.role, DiseaseRole) else short(variable.name)
+            groups[role_name(variable)].append(name + prevalence)
         phrases = [
             f"the {role or 'variable'}{'s' * (len(names) > 1)} {listing(names, most=5 if role else 3)}"
             for role, names in groups.items()
@@ -154,8 +166,8 @@ def explanation_data(explanation: Explanation) -> dict[str, Any]:
 def explanation_tables(explanation: Explanation, top: int) -> list[RenderableType]:
     variable = explanation.variable
     title = variable.name + f": {variable.label}" * (variable.title != variable.name)
-    facts = [*_facts(variable), ("Parents", listing(variable.parents, most=max(top, 2)) or "none")]
-    facts.append(("Children", listing(explanation.children, most=max(top, 2)) or "none"))
+    facts = [*_facts(variable), ("Parents", listing(variable.parents, most=max(top, _MOST_NAMED)) or "none")]
+    facts.append(("Children", listing(explanation.children, most=max(top, _MOST_NAMED)) or "none"))
     parts: list[RenderableType] = [text(title, "bold"), *(f"  {name:<9} {words}" for name, words in facts if words)]
     for step in explanation.history:
         parts += ["", *_step_lines(step)]
@@ -167,7 +179,7 @@ def _facts(variable: Variable) -> Iterator[tuple[str, str]]:
     yield "About", variable.description
     yield "Also", listing(variable.synonyms)
     if isinstance(role, DiseaseRole):
-        yield "Role", f"a disease of weight {role.weight:g}, absent in the state {listing(role.normal, 'or')}"
+        yield "Role", f"a disease of weight {role.weight:g}; its normal state is {listing(role.normal, 'or')}"
     elif role:
         shared = role.group and role.repeat_cost is not None
         repeat = f", or {role.repeat_cost:g} after another of the group {role.group}" if shared else ""
@@ -197,9 +209,11 @@ def _step_lines(step: Step) -> Iterator[RenderableType]:
     width = min(max(map(len, stated), default=0), 48)
     for words, setting in zip(stated, step.settings, strict=True):
         yield f"  {words:<{width}}  {_place(setting.location)}"
-    if step.entry:
-        yield f"  Library entry {step.entry}" + (f" at {_place(step.entry_location)}" if step.entry_location else "")
-        yield from [f"  Source: {step.entry_source}"] * bool(step.entry_source)
+    if step.entry_location:
+        yield f"  Library entry {step.entry} at {_place(step.entry_location)}"
+    elif step.entry:
+        yield f"  Table {step.entry}"
+    yield from [f"  Source: {step.entry_source}"] * bool(step.entry_source)
 
 
 def _chance(probability: float) -> str:

@@ -43,7 +43,8 @@ def alone(variable: Variable, what: str) -> Change:
     """Return the change for a variable that was `added` or `removed`. A disease comes with its prevalence."""
     chance = _prevalence(variable) if isinstance(variable.role, DiseaseRole) and not variable.parents else None
     words = f"{role_name(variable) or 'variable'} {what}" + ("" if chance is None else f", at {100 * chance:.3g}%")
-    return Change(variable.name, "structure", what, *((None, chance) if what == "added" else (chance, None)), words)
+    before, after = (None, chance) if what == "added" else (chance, None)
+    return Change(variable.name, "structure", what, before, after, words)
 
 
 def changes(old: Family, new: Family, renamed: Mapping[str, str]) -> Iterator[Change]:
@@ -152,12 +153,15 @@ def _numbers(name: str, old: Family, new: Family) -> Iterator[Change]:
         words = f"prevalence {_percentages(*prevalences)}"
         yield Change(name, "numbers", "prevalence", prevalences[0], prevalences[1], words, shift, {})
     if moved is None:
-        yield Change(name, "numbers", "not compared", None, None, "its tables have no row in common", exhaustive=False)
+        what = "states" if set(old.variable.states).isdisjoint(new.variable.states) else "parents"
+        words = f"probabilities not compared, as its {what} are not the same"
+        yield Change(name, "numbers", "not compared", None, None, words, exhaustive=False)
     elif moved.distance and not (shift and _same_mix(new.variable, moved, prevalences)):
-        words = _row_words(new.variable, {**old.parents, **new.parents}, moved)
+        words = _row_words(new.variable, {**old.parents, **new.parents}, moved, bool(shift))
         if set(old.variable.states) != set(new.variable.states):
             shares = [max(0.0, round(1 - math.fsum(row.values()), 5)) for row in (moved.before, moved.after)]
-            words += f"; states that only one has, {_percentages(*shares)}" * (abs(shares[0] - shares[1]) > _NOTABLE)
+            if abs(shares[0] - shares[1]) > _NOTABLE:
+                words += f"; the lost states held {100 * shares[0]:.3g}% and the gained hold {100 * shares[1]:.3g}%"
         before, after = moved.before, moved.after
         yield Change(
             name, "numbers", "probability", before, after, words, moved.distance, moved.given, moved.exhaustive
@@ -187,12 +191,14 @@ def _same_mix(disease: Variable, moved: Moved, prevalences: Sequence[float]) -> 
     )
 
 
-def _row_words(variable: Variable, parents: Mapping[str, Variable], moved: Moved) -> str:
+def _row_words(variable: Variable, parents: Mapping[str, Variable], moved: Moved, prevalence_told: bool) -> str:
     shifts = {state: abs(moved.after[state] - chance) for state, chance in moved.before.items()}
+    if prevalence_told:
+        shifts = {state: shift for state, shift in shifts.items() if state not in _normal(variable)} or shifts
     rest = variable.states[resting_state(variable)]
     # Of two states that moved alike, the abnormal one is what a clinician quotes.
     state = max(shifts, key=lambda state: shifts[state] * (0.999 if state == rest else 1))
-    words = f"P({variable.state_title(state)}) {_percentages(moved.before[state], moved.after[state])}"
+    words = f"P({state}) {_percentages(moved.before[state], moved.after[state])}"
     resting = {name for name, at in moved.given.items() if parents[name].index(at) == resting_state(parents[name])}
     left_out = resting if len(parents) > _FEW_PARENTS else set()
     conditions = [f"{name} = {at}" for name, at in moved.given.items() if name not in left_out]

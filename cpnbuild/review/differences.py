@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cpnbuild.errors import Location
 from cpnbuild.network import Network, Setting, Step, Variable
 from cpnbuild.review.changes import ASPECTS, Change, alone, changes
+from cpnbuild.review.layouts import layout_changes
 from cpnbuild.review.rows import Family
 
 _BEYOND_PLAIN_FILES = {
@@ -28,6 +29,8 @@ class SettingChange(NamedTuple):
     after: str | None
     location: Location
     """In the second site, if that states it."""
+    library: bool = False
+    """Whether `name` is a library entry that comes from another place. The two texts are then its sources."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Difference:
     """Those with the most variables added or removed first, and then those whose numbers moved most."""
     not_compared: tuple[str, ...]
     """What one model has and the other, a network file, says nothing of, such as roles."""
+    case_files: tuple[str, ...]
+    """What differs in the titles and codes of their case files."""
 
     @property
     def changes(self) -> list[Change]:
@@ -56,7 +61,12 @@ class Difference:
 
     @property
     def identical(self) -> bool:
-        return not (self.features or self.not_compared)
+        return not (self.features or self.not_compared or self.case_files)
+
+    @property
+    def shared(self) -> int:
+        """How many variables both have."""
+        return len(self.after) - sum(change.what == "added" for change in self.changes)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -95,7 +105,8 @@ def diff(before: Network, after: Network) -> Difference:
         for maker, own in found.items()
     ]
     features.sort(key=lambda feature: _total_size(feature.changes), reverse=True)
-    return Difference(before, after, tuple(features), tuple(silent))
+    case_files = layout_changes(before.layout, after.layout, renamed)
+    return Difference(before, after, tuple(features), tuple(silent), case_files)
 
 
 def _size(change: Change) -> tuple[bool, float, int]:
@@ -147,9 +158,7 @@ def _setting_changes(old: Variable, new: Variable) -> Iterator[SettingChange]:
         return
     was, now = old.history[0], new.history[0]
     if now.entry_location and was.entry == now.entry and was.entry_location != now.entry_location:
-        yield SettingChange(
-            now.path, f"library entry {now.entry}", was.entry_source, now.entry_source, now.entry_location
-        )
+        yield SettingChange(now.path, now.entry, was.entry_source, now.entry_source, now.entry_location, library=True)
     before, after = _settings(old.history), _settings(new.history)
     for key, setting in {**before, **after}.items():
         first, second = (side[key].text if key in side else None for side in (before, after))

@@ -6,8 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice, product
-from os.path import commonprefix
+from itertools import islice, product, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ class Explanation:
     variable: Variable
     children: tuple[str, ...]
     history: tuple[Step, ...]
-    """Its definition, then each block that gives numbers to that (`supply`), then every influence. A setting is given once."""
+    """Its definition, each block that gives numbers to that (`supply`), then every influence. No setting repeats."""
     rows: tuple[TableRow, ...]
     row_count: int
     """How many rows the whole table has."""
@@ -122,7 +121,12 @@ def _lender(network: Network, variable: Variable) -> list[Step]:
         for setting in step.settings
         if _is_norm(setting, variable)
     ]
-    return sorted(lenders, key=lambda step: -len(commonprefix([step.path, own.path])))[:1]
+    return sorted(lenders, key=lambda step: -_shared_depth(step.path, own.path))[:1]
+
+
+def _shared_depth(first: str, second: str) -> int:
+    pairs = zip(first.split("."), second.split("."), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _is_norm(setting: Setting, variable: Variable) -> bool:
