@@ -62,6 +62,8 @@ def diagnoses_tables(diagnoses: Diagnoses, top: int) -> list[RenderableType]:
     def cells(patient: PatientDiagnosis) -> tuple[str, ...]:
         leaders = heapq.nlargest(3, patient.diseases.items(), key=lambda item: item[1])
         words = "; ".join(f"{network[name].title} {percent(chance)}" for name, chance in leaders)
+        if unlisted := sum(chance > 0.5 for name, chance in patient.diseases.items() if name not in dict(leaders)):
+            words += f"; {unlisted} more above 50%"
         return (
             patient.id,
             str(patient.row),

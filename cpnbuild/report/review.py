@@ -94,7 +94,7 @@ def difference_tables(difference: Difference, first: str, second: str, top: int)
         parts += ["", text((f"{feature.feature} {feature.path}".strip() or "Variables") + likewise, "bold")]
         for lines, what in (
             ([_setting_words(feature, each) for each in feature.settings], "settings"),
-            (list(_change_lines(difference, feature)), "changes"),
+            (list(_change_lines(difference, feature, top)), "changes"),
         ):
             kept = lines if len(lines) <= most + 1 else [*lines[:most], f"... and {len(lines) - most:,} more {what}"]
             parts += [f"  {line}" for line in kept]
@@ -128,10 +128,11 @@ def _setting_words(feature: FeatureDifference, change: SettingChange) -> str:
     return f"Sets {name} = {after}{f', not {before}' * (before is not None)} ({_place(change.location)})"
 
 
-def _change_lines(difference: Difference, feature: FeatureDifference) -> Iterator[str]:
+def _change_lines(difference: Difference, feature: FeatureDifference, top: int) -> Iterator[str]:
     def short(words: str) -> str:
         return words.replace(f" {feature.path}.", " ").removeprefix(f"{feature.path}.") if feature.path else words
 
+    most = max(10, top)
     for what, network in zip(_WHOLE, (difference.after, difference.before), strict=True):
         groups: dict[str, list[str]] = {"disease": [], "test": [], "": []}
         for change in (each for each in feature.changes if each.what == what):
@@ -142,7 +143,7 @@ def _change_lines(difference: Difference, feature: FeatureDifference) -> Iterato
             name = variable.title if isinstance(variable.role, DiseaseRole) else short(variable.name)
             groups[role_name(variable)].append(name + prevalence)
         phrases = [
-            f"the {role or 'variable'}{'s' * (len(names) > 1)} {listing(names, most=5 if role else 3)}"
+            f"the {role or 'variable'}{'s' * (len(names) > 1)} {listing(names, most=most if role else most // 3)}"
             for role, names in groups.items()
             if names
         ]
@@ -212,7 +213,7 @@ def _step_lines(step: Step) -> Iterator[RenderableType]:
     if step.entry_location:
         yield f"  Library entry {step.entry} at {_place(step.entry_location)}"
     elif step.entry:
-        yield f"  Table {step.entry}"
+        yield f"  No library entry; one named {step.entry} would replace its table"
     yield from [f"  Source: {step.entry_source}"] * bool(step.entry_source)
 
 

@@ -84,6 +84,8 @@ def read_library(chain: Sequence[ParameterObject], problems: Problems) -> Librar
         for word in file.libraries:
             with problems.collecting(word.location):
                 own = _library_in(written_path(word), problems)
+                if not own:
+                    raise CpnError("this library holds no table or model; add one, or remove this line")
                 folded = {name.casefold(): name for name in library}
                 for name in own:
                     with problems.collecting():

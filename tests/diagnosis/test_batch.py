@@ -81,3 +81,27 @@ def test_a_sites_own_codes_serve_diagnose_and_simulate(write, run):
     work_up = run("simulate site.cpn --patient one.csv --json").json
     assert {step["test"] for step in work_up["steps"]} == {"fever", "crp"}
     assert work_up["diseases"] == expected
+
+
+def test_an_exclusive_group_gives_the_answer_away_and_is_withheld(write, run):
+    write(
+        "ExclusiveGroup virus {}\nDisease cold { prevalence = 30 %, group = virus }\n"
+        "Disease flu { prevalence = 10 %, group = virus }\nSign fever { baseline = 5 % }\n"
+        "InteractionFactor f { diseases = [flu], signs = { fever: 90 % } }"
+    )
+    write("virus,fever\ncold,yes\n", "ward.csv")
+    result = run("diagnose site.cpn --cases ward.csv --json").json
+    assert result["withheld"] == ["virus"]
+    assert result["patients"][0]["diseases"]["flu"] == pytest.approx(0.09 / (0.09 + 0.045))
+
+
+def test_likely_diseases_beyond_the_first_three_are_counted(write, run):
+    write("Sign s { baseline = 5 % }\n" + "".join(f"Disease d{n} {{ prevalence = {90 - n} % }}\n" for n in range(5)))
+    write("s\nyes\n", "ward.csv")
+    assert "d2 88.0%; 2 more above 50%" in run("diagnose site.cpn --cases ward.csv").out
+
+
+def test_workers_change_nothing():
+    clinic = cpnbuild.load("clinic")
+    cases = cpnbuild.sample_cases(clinic, 12)
+    assert diagnose_cases(clinic, cases, workers=2).patients == diagnose_cases(clinic, cases, workers=1).patients

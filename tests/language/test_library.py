@@ -83,3 +83,10 @@ def test_files_as_people_save_them_build_the_same_network(write, saved):
         return content(network), network["fever"].history[0].entry_source
 
     assert built(saved) == built(str)
+
+
+@pytest.mark.parametrize("text", ["", "# Our own figures.\n"])
+def test_an_empty_library_does_not_fall_back_on_the_bundled_tables(write, run, text):
+    write(text, "own.cpt")
+    write('extends "median_north"\nlibrary "own.cpt"')
+    assert "this library holds no table or model" in run("build site.cpn -o site.bif", fails=True).err

@@ -77,3 +77,9 @@ def test_mistakes(run):
     assert "no variable named fevr; did you mean fever?" in run("explain clinic fevr", fails=True).err
     with pytest.raises(CpnError, match="from 0 to 100,000 rows"):
         explain(load("clinic"), "flu", 100_001)
+
+
+def test_a_wrapped_network_names_the_entry_that_would_replace_a_table(write, run):
+    run("build clinic -o clinic.bif")
+    write('NetworkFile ward { file = "clinic.bif" }')
+    assert "No library entry; one named ward.flu would replace its table" in run("explain site.cpn flu").out
