@@ -1,8 +1,8 @@
-"""Time `Engine.posterior` against pyAgrum: fresh patients, every marginal read, one thread each.
+"""All marginals for one patient: cpnbuild beside its peers, in one run, with their answers checked.
 
     CPNBUILD_TEST_DATA=FOLDER python benchmarks/inference.py [NETWORK ...]
 
-FOLDER/networks holds the bnlearn networks as NAME.bif.gz. Times are CPU times, and medians over the patients.
+Each engine runs alone in its own process, on one thread. One that overruns the limits below has not finished.
 """
 
 import multiprocessing
@@ -11,85 +11,91 @@ import resource
 import statistics
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+import warnings
 from pathlib import Path
 
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+
 import numpy as np
+from peers import ENGINES, random_patients
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import cpnbuild
 
-from cpnbuild.formats import read_network
-from cpnbuild.inference import Engine
-from reference import leaf_findings, pyagrum_marginals, random_network, to_pyagrum
-
-NETWORKS = ("alarm", "hepar2", "pathfinder", "andes", "pigs", "water", "diabetes", "barley", "munin2", "munin")
-PATIENTS, PEER_PATIENTS = 30, 3
-SHARES = (1.0, 0.2)
-"""The shares of the leaves that are observed."""
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    result = function(*arguments)
-    return time.process_time() - start, result
+SHARES = (0.2, 1.0)
+SECONDS_FOR_EACH_SHARE = 1.0
+MOST_SECONDS = 25
+MOST_BYTES = 12 * 2**30
+TRUSTED = ("pyAgrum lazy", "pyAgrum Shafer-Shenoy", "pgmpy")
+"""To disagree with these is a failure. bayesian-cpp's tree disagrees with them, and with its own elimination."""
+SINGLE_PRECISION = 2e-3
+WARM_UP = cpnbuild.load("clinic")
 
 
-def median_time(answer, patients):
-    times, answers = zip(*(timed(answer, patient) for patient in patients), strict=True)
-    return statistics.median(times), answers
+def measure(engine, path, results):
+    resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+    warnings.simplefilter("ignore")
+    try:
+        ENGINES[engine](WARM_UP)({"fever": "present"})  # imports are not timed
+        network = cpnbuild.load(path)
+        patients = {share: random_patients(network, 1 + 20_000 // len(network), share) for share in SHARES}
+        start = time.process_time()
+        answer = ENGINES[engine](network)
+        answer(patients[1.0].pop())
+        found = {"compile": time.process_time() - start}
+        for share in SHARES:
+            answers, start = [], time.process_time()
+            for findings in patients[share]:
+                answers.append(answer(findings))
+                if len(answers) >= 2 and time.process_time() - start > SECONDS_FOR_EACH_SHARE:
+                    break
+            found[share] = (time.process_time() - start) / len(answers)
+            found[share, "answers"] = np.concatenate([row for each in answers[:2] for row in each.values()])
+        results.send(found | {"memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024})
+    except Exception as error:
+        results.send(type(error).__name__)
 
 
-def ours(path, cohorts):
-    """Run in a process of its own, so that the peak memory is ours alone."""
-    Engine(random_network(0, variables=60, most_parents=3))  # Loads the kernels.
-    network = read_network(path)
-    seconds, engine = timed(Engine, network)
-    names = tuple(network)
-    runs = [median_time(lambda patient: engine.posterior(patient).concatenated(names), cohort) for cohort in cohorts]
-    return seconds, runs, peak_mb()
-
-
-def peak_mb():
-    status = Path("/proc/self/status")
-    if status.exists():  # On Linux, getrusage also counts the process that started this one.
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
-
-def theirs(network, patients):
-    """Return the time and answers of the faster of pyAgrum's two exact engines."""
-    import pyagrum
-
-    model, runs = to_pyagrum(network), []
-    for kind in (pyagrum.LazyPropagation, pyagrum.ShaferShenoyInference):
-        engine = kind(model)
-        engine.setNumberOfThreads(1)
-        pyagrum.setNumberOfThreads(1)
-        runs.append(median_time(lambda patient, engine=engine: pyagrum_marginals(engine, network, patient), patients))
-    return min(runs, key=lambda run: run[0])
+def run(engine, path):
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=measure, args=(engine, path, theirs))
+    process.start()
+    theirs.close()
+    try:
+        return ours.recv() if ours.poll(MOST_SECONDS) else f"over {MOST_SECONDS} s"
+    except EOFError:
+        return "crashed"
+    finally:
+        process.kill()
+        process.join()
 
 
 def main():
-    if "CPNBUILD_TEST_DATA" not in os.environ:
-        sys.exit(__doc__)
-    print("network     leaves  compile s  peak MB   ours ms  pyAgrum ms   ratio  difference")
-    for name in sys.argv[1:] or NETWORKS:
-        path = Path(os.environ["CPNBUILD_TEST_DATA"], "networks", f"{name}.bif.gz")
-        network, rng = read_network(path), np.random.default_rng(0)
-        cohorts = [[leaf_findings(network, rng, share) for _ in range(PATIENTS)] for share in SHARES]
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            compiling, runs, peak = process.submit(ours, path, cohorts).result()
-        for share, cohort, (seconds, answers) in zip(SHARES, cohorts, runs, strict=True):
-            peer_seconds, expected = theirs(network, cohort[:PEER_PATIENTS])
-            difference = np.abs(np.array(answers[:PEER_PATIENTS]) - expected).max()
-            print(
-                f"{name:11} {share:6.0%} {compiling:10.3f} {peak:8.0f} {seconds * 1e3:9.3f} {peer_seconds * 1e3:11.1f} "
-                f"{peer_seconds / seconds:7.0f} {difference:11.0e}",
-                flush=True,
-            )
-            # Published rows sum to 1 only to about seven digits, and pyAgrum leaves out the tables it can.
-            if not difference < 1e-6:
-                sys.exit(f"the answers for {name} disagree")
+    folder = Path(os.environ["CPNBUILD_TEST_DATA"], "networks")
+    names = sys.argv[1:] or sorted(path.name.split(".")[0] for path in folder.glob("*.bif.gz"))
+    ENGINES["cpnbuild"](WARM_UP)  # so that any compiling of kernels is over
+    ratios = {}
+    print(f"{'':37}{'compile + 1 s':>14}{'20% ms':>11}{'100% ms':>11}{'peak MB':>9}{'differs by':>12}")
+    for name in names:
+        results = {engine: run(engine, folder / f"{name}.bif.gz") for engine in ENGINES}
+        ours, peers, right = results["cpnbuild"], [], []
+        for engine, found in results.items():
+            if isinstance(found, str):
+                print(f"{name:12}{engine:25}{found:>14}")
+                continue
+            apart = 0.0
+            if engine != "cpnbuild" and not isinstance(ours, str):
+                apart = max(np.abs(found[share, "answers"] - ours[share, "answers"]).max() for share in SHARES)
+                assert apart < 1e-6 or engine not in TRUSTED, f"{engine} disagrees on {name} by {apart}"
+                peers.append(found)
+                right += [found] * bool(apart < SINGLE_PRECISION)
+            times = "".join(f"{found[share] * 1000:11.3f}" for share in SHARES)
+            print(f"{name:12}{engine:25}{found['compile']:14.3f}{times}{found['memory']:9.0f}{apart:12.0e}", flush=True)
+        if right:
+            ratios[name] = [min(found[s] for found in group) / ours[s] for group in (peers, right) for s in SHARES]
+    print("\nTimes faster than the fastest peer at 20% and 100%, then than the fastest whose answers agree")
+    ratios["geometric mean"] = [statistics.geometric_mean(column) for column in zip(*ratios.values(), strict=True)]
+    for name, row in ratios.items():
+        print(f"{name:15}" + "".join(f"{ratio:8.1f}" for ratio in row))
 
 
 if __name__ == "__main__":

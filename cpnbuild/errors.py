@@ -44,7 +44,7 @@ class Location:
             return []
         skipped = self.column - _EXCERPT_WIDTH // 2 if self.column > _EXCERPT_WIDTH else 0
         text = lines[self.line - 1][skipped : skipped + _EXCERPT_WIDTH + 20]
-        text = _printable(text).rstrip()
+        text = printable(text).rstrip()
         start = self.column - 1 - skipped
         margin = f"{self.line:5} | "
         return [
@@ -62,9 +62,9 @@ class Problem:
     context: str = ""
 
     def __str__(self) -> str:
-        message = _printable(_LONG_WORD.sub(r"\1...", self.message))
+        message = printable(_LONG_WORD.sub(r"\1...", self.message))
         lines = [f"{self.location}: {message}", *self.location.excerpt()] if self.location else [message]
-        return "\n".join([*lines, f"   {_printable(self.context)}"] if self.context else lines)
+        return "\n".join([*lines, f"   {printable(self.context)}"] if self.context else lines)
 
 
 class CpnError(Exception):
@@ -148,11 +148,6 @@ def blaming_code(what: str, expected: type[Exception] = CpnError) -> Iterator[No
         file, line = (theirs or frames)[-1]
         place = Location(file, line or 1, source="".join(linecache.getlines(file)))
         raise CpnError(f"{what}: {type(error).__name__}: {error}", place) from error
-
-
-def _printable(text: str) -> str:
-    """Return a user's text without anything that a terminal would act on."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 
 def _file_order(problem: Problem) -> tuple[str, int, int]:

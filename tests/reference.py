@@ -85,31 +85,3 @@ def sample_patient(network, rng):
         row = network[name].table.rows([np.asarray(drawn[parent]) for parent in network[name].parents]).cumsum()
         drawn[name] = int(np.searchsorted(row, rng.random() * row[-1], side="right"))
     return {name: network[name].states[state] for name, state in drawn.items()}
-
-
-def leaf_findings(network, rng, share=1.0):
-    """Return one sampled patient's states on about this share of the childless variables."""
-    parents = {parent for variable in network.values() for parent in variable.parents}
-    patient = sample_patient(network, rng)
-    return {name: patient[name] for name in network if name not in parents and rng.random() < share}
-
-
-def to_pyagrum(network):
-    """Hand a network over in memory, since pyAgrum reads files in single precision."""
-    import pyagrum
-
-    model = pyagrum.BayesNet()
-    for name, variable in network.items():
-        model.add(pyagrum.LabelizedVariable(name, name, list(variable.states)))
-    for name, variable in network.items():
-        for parent in reversed(variable.parents):
-            model.addArc(parent, name)
-        model.cpt(name).fillWith(variable.table.dense().ravel().tolist())
-    return model
-
-
-def pyagrum_marginals(engine, network, findings):
-    """Return every marginal end to end, from one of pyAgrum's engines."""
-    engine.setEvidence({name: network[name].index(state) for name, state in findings.items()})
-    engine.makeInference()
-    return np.concatenate([engine.posterior(name).toarray() for name in network])

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cpnbuild.calibration.result import Calibration, LearntTable, LearntValue
-from cpnbuild.calibration.scoring_step import improved
+from cpnbuild.calibration.scoring_step import FEWEST_CASES, improved
 from cpnbuild.calibration.variation import Freedom, Point
 from cpnbuild.cases import UNKNOWN, Cases
 from cpnbuild.errors import CpnError, ImpossibleFindings
@@ -24,8 +24,6 @@ _LEAST_PRIOR_WEIGHT = 1e-3
 """Even with no prior, an outcome that the cases happen to lack must not become impossible."""
 _TOLERANCE = 1e-5
 """Learning stops when an iteration changes the log-likelihood by less than this for each finding, up to 10 a case."""
-_TOO_FEW = 0.5
-"""A value with fewer cases behind it than this keeps the expert's number."""
 
 
 def calibrate(
@@ -68,10 +66,11 @@ def learn(
     values: list[LearntValue] = []
     converged = False
     while len(history) < max(iterations, 1) and not converged:
-        engine, cases = Engine(point.network), rebinned(cases, point.network)
-        log_evidence, counts = engine.expected_counts(cases.names, cases.states, threads)
+        # Always from the cases as given, since a narrower grid merges states that a wider one tells apart.
+        engine, binned = Engine(point.network), rebinned(cases, point.network)
+        log_evidence, counts = engine.expected_counts(binned.names, binned.states, threads)
         if not history:
-            left_out = impossible_rows(engine, cases, log_evidence)
+            left_out = impossible_rows(engine, binned, log_evidence)
             cases = cases.subset(np.isfinite(log_evidence))
             if not len(cases):
                 raise CpnError(f"no case is possible in the model; in the first, {next(iter(left_out.values()))}")
@@ -80,14 +79,14 @@ def learn(
         converged = len(history) > 1 and abs(history[-1] - history[-2]) < _TOLERANCE * min(findings, 10 * len(cases))
         library, behind = _tables_learnt(freedom, point, counts, weight)
         point, support = improved(freedom, point, counts, weight)
-        values = [LearntValue(p, p.values(point.coordinates[p]), n) for p, n in support.items() if n >= _TOO_FEW]
+        values = [LearntValue(p, p.values(point.coordinates[p]), n) for p, n in support.items() if n >= FEWEST_CASES]
         point = replace(point, library=library) if freedom.tables else point
         if progress:
             progress(len(history))
     tables = [
-        LearntTable(point.library[name], np.where(totals >= _TOO_FEW, totals, 0))
+        LearntTable(point.library[name], np.where(totals >= FEWEST_CASES, totals, 0))
         for name, totals in behind.items()
-        if totals.max() >= _TOO_FEW
+        if totals.max() >= FEWEST_CASES
     ]
     start = freedom.start
     return Calibration(
@@ -114,7 +113,7 @@ def _tables_learnt(freedom: Freedom, point: Point, counts: Floats, weight: float
         behind[name] = pooled.sum(axis=1)
         learnt = (pooled + weight * prior) / (behind[name][:, None] + weight)
         rows = (
-            replace(row, numbers=tuple(numbers)) if total >= _TOO_FEW else row
+            replace(row, numbers=tuple(numbers)) if total >= FEWEST_CASES else row
             for row, numbers, total in zip(expert.rows, learnt.tolist(), behind[name], strict=True)
         )
         entries.append(replace(expert, rows=tuple(rows)))

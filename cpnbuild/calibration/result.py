@@ -24,6 +24,7 @@ from cpnbuild.site.loading import wrapper_text
 from cpnbuild.site.sources import written_path
 from cpnbuild.tables import Entry, Floats, Library
 
+_COMMENT_COLUMN = 39
 _DIGITS = (4, 8, 15)
 """Numbers are written short, unless rounding would break a rule of the model."""
 
@@ -117,7 +118,8 @@ class Calibration:
                 branch = tree
                 for key in (*slot.blocks, *slot.trail[:-1]):
                     branch = branch.setdefault(key, {})
-                branch[slot.trail[-1]] = f"{text:16} # n = {count(cases)}, was {was}"
+                behind = f"n = {count(cases)}, " * (slot is parameter.slots[0])
+                branch[slot.trail[-1]] = text, f"{behind}was {was}"
         return tree
 
     def _library_text(self, digits: int) -> str:
@@ -193,8 +195,8 @@ def _block_lines(tree: dict[Any, Any], indent: str, in_map: bool = False) -> Ite
     for key, branch in tree.items():
         is_block = isinstance(key, tuple)
         head = f"{key[0]} {word(key[1])}" if is_block else f"{word(key)}:" if in_map else f"{key} ="
-        if isinstance(branch, str):
-            yield f"{indent}{head} {branch}\n"
+        if isinstance(branch, tuple):
+            yield f"{indent}{head} {branch[0]}".ljust(_COMMENT_COLUMN) + f" # {branch[1]}\n"
         else:
             yield f"{indent}{head} {{\n"
             yield from _block_lines(branch, indent + "  ", not is_block)

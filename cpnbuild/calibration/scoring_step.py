@@ -11,6 +11,8 @@ from cpnbuild.calibration.variation import Coordinates, Freedom, Point
 from cpnbuild.errors import CpnError
 from cpnbuild.tables import Floats, Ints
 
+FEWEST_CASES = 5 - 1e-6
+"""A value with fewer cases behind it keeps the expert's number, since it would give those patients' results away."""
 _LONGEST_STEP = 2.0
 _HALVINGS = 10
 _Jacobian = dict[Parameter, tuple[Ints, Floats]]
@@ -20,7 +22,7 @@ def improved(freedom: Freedom, point: Point, counts: Floats, weight: float) -> t
     """Return a point that fits the counts and the prior no worse, and the number of cases behind each parameter."""
     jacobian, totals = freedom.jacobian(point), point.cells.row_totals(counts)
     support = {parameter: _cases_behind(point, counts, *pair) for parameter, pair in jacobian.items()}
-    groups = _coupled(freedom, [parameter for parameter in jacobian if support[parameter] > 0])
+    groups = _coupled(freedom, [parameter for parameter in jacobian if support[parameter] >= FEWEST_CASES])
     steps: Coordinates = {}
     for group in groups:
         steps |= _step({parameter: jacobian[parameter] for parameter in group}, point, counts, totals, weight)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cpnbuild.calibration.learning import DEFAULT_PRIOR_WEIGHT, MOST_ITERATIONS, impossible_rows, learn, rebinned
 from cpnbuild.calibration.scores import Bin, Measure, Score, Truth, calibration_curve, measures, with_intervals
+from cpnbuild.calibration.scoring_step import FEWEST_CASES
 from cpnbuild.calibration.variation import Freedom
 from cpnbuild.cases import UNKNOWN, Cases
 from cpnbuild.diagnosis.clinic import NO_ROLES, Model
@@ -136,7 +137,7 @@ def _misfits(engine: Engine, cases: Cases, truth: Truth) -> list[Misfit]:
     misfits = []
     for name, start, stop in zip(names, starts, starts[1:], strict=False):
         seen_counts, expected_counts = observed[:, start:stop], expected[:, start:stop]
-        if not (patients := seen_counts[0].sum()):
+        if (patients := seen_counts[0].sum()) < FEWEST_CASES:
             continue
         # Half the G statistic, less its expectation when the model is right.
         lost = (seen_counts * np.log(np.maximum(seen_counts, 1e-300) / np.maximum(expected_counts, 1e-9))).sum(axis=1)

@@ -57,7 +57,10 @@ class Point:
             except CpnError:
                 continue
             before = self.cells.values
-            if after.shapes == self.cells.shapes and not (after.values[before == 0] > 1e-12).any():
+            if after.shapes != self.cells.shapes or (after.values[before == 0] > 1e-12).any():
+                continue
+            # A nudge is within the tolerance of a row's sum, so a row that it breaks raises no error.
+            if np.abs(self.cells.row_totals(after.values - before)).max() < 1e-5 * NUDGE:
                 both = (before > 0) & (after.values > 0)
                 slopes = np.log(np.divide(after.values, before, out=np.ones(len(before)), where=both)) / size
                 return np.where(np.abs(slopes) > 1e-7, slopes, 0)  # below that it is rounding

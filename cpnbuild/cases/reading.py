@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -59,9 +60,9 @@ class _Mistakes(Problems):
         return room > 0
 
 
-def read_cases(path: Path, network: Network) -> Cases:
+def read_cases(path: str | os.PathLike[str], network: Network) -> Cases:
     """Read the patients of a CSV or xlsx file. Every row that is not empty becomes a patient or an error."""
-    names = Names(network)
+    path, names = Path(path), Names(network)
     header = find_header(path, read_sheets(path), names)
     mistakes = _Mistakes(header)
     columns, identifier, left = match_columns(header, names, mistakes)

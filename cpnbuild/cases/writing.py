@@ -6,6 +6,7 @@ import csv
 import io
 import math
 import numbers
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain
@@ -43,9 +44,9 @@ def _cell(value: object) -> str:
     return "" if value is None else guarded(str(value).replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def write_cases(path: Path, network: Network, patients: Iterable[Mapping[str, str | float]]) -> None:
+def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterable[Mapping[str, str | float]]) -> None:
     """Write patients so that `read_cases` gives them back. Each variable that any of them has gets a column."""
-    problems = Problems()
+    path, problems = Path(path), Problems()
     entry = lru_cache(maxsize=2**16, typed=True)(partial(_entry, network.layout))
     records = []
     for number, patient in enumerate(patients, 1):

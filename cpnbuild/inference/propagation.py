@@ -263,7 +263,7 @@ def _step_in_logs(
             x = values[nodes[first, VALUE] + i]
             log_x = x if status[first, IN_LOGS] else _log(x)
             for j in range(b, b + width):
-                y, cell = values[nodes[second, VALUE] + j], np.int64(destinations[product])
+                y, cell = values[nodes[second, VALUE] + j], int(np.int64(destinations[product]))
                 term = log_x + (y if status[second, IN_LOGS] else _log(y))
                 product += 1
                 if cell == size or term == -np.inf:

@@ -11,10 +11,12 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from cpnbuild.calibration import Calibration, CrossValidation, Influence, Score, Validation
+from cpnbuild.calibration.parameters import Parameter
 from cpnbuild.calibration.result import LearntValue, count, written
 from cpnbuild.errors import listing
 from cpnbuild.report import plots
 from cpnbuild.report.terminal import bar, more, percent, table
+from cpnbuild.tables import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,16 +64,16 @@ def _shift(learnt: LearntValue) -> float:
     return float(distance * np.sqrt(learnt.cases))
 
 
+def _named(parameter: Parameter, values: Floats) -> str:
+    states = [f"{slot.trail[-1]} " * (parameter.kind == "shares") for slot in parameter.slots]
+    return "\n".join(state + text for state, text in zip(states, written(parameter, values), strict=True))
+
+
 def calibration_tables(
     result: Calibration, checked: CrossValidation | None, files: Sequence[Path]
 ) -> list[RenderableType]:
     rows = [
-        (
-            parameter.name,
-            ", ".join(written(parameter, parameter.start)),
-            ", ".join(written(parameter, values)),
-            count(cases),
-        )
+        (parameter.name, _named(parameter, parameter.start), _named(parameter, values), count(cases))
         for parameter, values, cases in sorted(result.values, key=_shift, reverse=True)[:_MOST_CHANGES]
     ]
     parts: list[RenderableType] = (
@@ -157,7 +159,7 @@ def calibration_figure(result: Validation) -> Figure:
         predicted, observed, [observed - low, high - observed], label="Model, with 95% intervals", **plots.style(0)
     )
     axes.set(xlabel="Predicted probability", ylabel="Share that came true", xlim=(0, 1), ylim=(-0.02, 1.02))
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return figure
 
 

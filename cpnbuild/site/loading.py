@@ -15,6 +15,7 @@ from cpnbuild.language import ParameterObject, Value, merge, parse, quoted
 from cpnbuild.network import Network
 from cpnbuild.site.binding import bind
 from cpnbuild.site.catalogue import FeatureLibrary, Plugin, feature_library
+from cpnbuild.site.slips import check_overrides
 from cpnbuild.site.sources import find_model, read_chain, read_library
 from cpnbuild.tables import Library
 
@@ -52,6 +53,7 @@ class Site:
         network = link(self.features, self.library, self.path.stem)
         if not network:
             raise CpnError(f"{self.path} defines no variable; a block looks like Disease flu {{ prevalence = 8 % }}")
+        check_overrides(self.chain, self.library, network)
         return network
 
 

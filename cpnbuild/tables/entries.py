@@ -129,6 +129,11 @@ class Library(Mapping[str, Entry]):
     def __init__(self, readers: Mapping[str, Callable[[], Entry]] | None = None) -> None:
         self._readers = dict(readers or {})
         self._entries: dict[str, Entry] = {}
+        self.added: set[str] = set()
+        """The names that the libraries laid over the first one brought in."""
+        self.replaced: set[str] = set()
+        self.used: set[str] = set()
+        """The names that were asked for with `find`."""
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> Library:
@@ -140,6 +145,8 @@ class Library(Mapping[str, Entry]):
         merged._entries = {
             name: entry for name, entry in self._entries.items() if name not in overrides
         } | overrides._entries
+        merged.added = self.added | (overrides._readers.keys() - self._readers.keys())
+        merged.replaced = self.replaced | (overrides._readers.keys() & self._readers.keys())
         return merged
 
     def __getitem__(self, name: str) -> Entry:
@@ -162,4 +169,5 @@ class Library(Mapping[str, Entry]):
             raise CpnError(f"no {kind} named {name}{suggestion(name, self)}", location)
         if self[name].kind != kind:
             raise CpnError(f"{name} is a {self[name].kind}, but a {kind} is needed here", location)
+        self.used.add(name)
         return self[name]

@@ -38,7 +38,7 @@ def test_complete_records_give_counts_plus_the_prior(write):
     result.save("local.cpn")
     text = Path("local.cpn").read_text()
     assert 'extends "site.cpn"' in text
-    assert "prevalence = 44 %             # n = 20, was 20 %" in text
+    assert "prevalence = 44 %                     # n = 20, was 20 %" in text
     assert "pain" not in text
     assert cpnbuild.load("local.cpn")["fever"].table.dense() == pytest.approx(result.network["fever"].table.dense())
 
@@ -74,7 +74,7 @@ def test_prevalences_that_sum_to_one_move_together(write):
     Disease c { prevalence = 0.2, group = cause }""")
     )
     cases = read_cases(write("cause\n" + "a\n" * 10 + "b\n" * 20 + "c\n" * 60, "c.csv"), site.build())
-    assert calibrate(site, cases).network["cause"].table.dense().tolist() == [0, 0.15, 0.23, 0.62]
+    assert calibrate(site, cases).network["cause"].table.dense() == pytest.approx([0, 0.15, 0.23, 0.62], abs=1e-9)
 
 
 def test_a_noisy_or_with_many_causes_is_learnt_within_its_rules(write):
@@ -188,3 +188,9 @@ def test_healthy_volunteers_give_their_norms_and_no_identifier(write, run):
     assert "row 3 show no response" in run("calibrate site.cpn ill.csv -o x.cpn --healthy", fails=True).err
     write("R_SUR_CV_CA\n50\n51\n", "few.csv")
     assert "from 5 volunteers or more" in run("calibrate site.cpn few.csv -o x.cpn --healthy", fails=True).err
+
+
+def test_a_few_patients_cannot_be_read_from_the_result(write):
+    site = read_site(write(WARD))
+    cases = read_cases(write("flu,fever\n" + "yes,no\n" * 4 + "no,no\n" * 5, "c.csv"), site.build())
+    assert set(learnt(calibrate(site, cases))) == {"flu.prevalence", "fever.baseline"}

@@ -103,12 +103,12 @@ def too_large():
     yield Network([*causes(50), *signs], "shared noisy-OR")
 
 
-@pytest.mark.parametrize("network", too_large(), ids=lambda network: network.name)
+@pytest.mark.parametrize("network", list(too_large()), ids=lambda network: network.name)
 def test_a_network_too_large_is_refused_before_allocating(network):
     plan(network)  # Loads the kernels.
     tracemalloc.start()
     with pytest.raises(TooLarge, match=r"budget of 4,096 MB: .* MB; its largest table has .* cells, over d\d"):
-        Engine(network)
+        Engine(network, method="junction-tree")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6

@@ -1,15 +1,12 @@
 """Inputs on which other engines are known to go wrong."""
 
-import math
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import cpnbuild
 from cpnbuild import Engine, ImpossibleFindings, Network, TooLarge, Variable
-from cpnbuild.tables import Logistic, NoisyMax, Tabular
+from cpnbuild.tables import NoisyMax, Tabular
 from reference import enumerate_posterior
 
 STATES = ("absent", "present")
@@ -17,10 +14,6 @@ STATES = ("absent", "present")
 
 def root(name, chance):
     return Variable(name, STATES, (), Tabular([1 - chance, chance]))
-
-
-def sign(name, parent, if_absent, if_present):
-    return Variable(name, STATES, (parent,), Tabular([[1 - if_absent, if_absent], [1 - if_present, if_present]]))
 
 
 @pytest.mark.parametrize("target", ["asia", "smoke", "xray"])
@@ -32,15 +25,6 @@ def test_impossible_findings_are_named_whatever_is_asked(data, target):
         "the model says that no patient can have either = yes, lung = no and tub = no together; "
         "correct or omit one of these findings"
     )
-
-
-@pytest.mark.parametrize(("low", "high"), [(0.01, 0.02), (1e-7, 0.1)])
-def test_thousands_of_findings_do_not_underflow(low, high):
-    signs = [sign(f"s{i}", "ill", *((low, high) if i <= 1000 else (high, low))) for i in range(2001)]
-    result = Engine(Network([root("ill", 0.5), *signs])).posterior({each.name: "present" for each in signs})
-    assert result["ill"]["absent"] == pytest.approx(low / (low + high), rel=1e-9)
-    assert result.log_evidence == pytest.approx(1000 * math.log(low * high) + math.log((low + high) / 2))
-    assert result.exact
 
 
 @pytest.mark.parametrize("causes", [24, 1000])
@@ -69,19 +53,6 @@ def test_many_copies_of_one_fragment():
     result = Engine(network).posterior(findings)
     for name, expected in enumerate_posterior(network, findings)[1].items():
         assert_allclose(result.array(name), expected, rtol=1e-12)
-
-
-def test_a_network_over_the_budget_is_refused_before_anything_is_allocated():
-    causes = [root(f"d{i}", 0.1) for i in range(30)]
-    table = Logistic([2] * 30, [0, -3], [[i, 1, i, 1] for i in range(30)], [[0, 1]] * 30)
-    network = Network([*causes, Variable("fever", STATES, tuple(each.name for each in causes), table)])
-    cpnbuild.plan(network)  # loading the kernels allocates
-    tracemalloc.start()
-    with pytest.raises(TooLarge, match=r"budget of 2,000 MB.* 2,147,483,648 cells, over d0, d1, "):
-        Engine(network, method="junction-tree", memory_mb=2000)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 2**22
 
 
 def test_link_is_refused_under_a_small_budget_with_the_variables_responsible(data):

@@ -87,3 +87,12 @@ BLOCKS = [
 @given(st.permutations(BLOCKS))
 def test_block_order_never_matters(write, blocks):
     assert content(cpnbuild.load(write("\n".join(blocks)))) == content(cpnbuild.load(write("\n".join(BLOCKS))))
+
+
+def test_a_misspelt_override_is_not_left_unused(write):
+    with pytest.raises(cpnbuild.CpnError, match=r"site.cpn:2:\d+: pnuemonia is new, .* did you mean pneumonia"):
+        cpnbuild.load(write('extends "clinic"\nDisease pnuemonia { prevalence = 5 % }'))
+    assert "gout" in cpnbuild.load(write('extends "clinic"\nDisease gout { prevalence = 5 % }'))
+    write("table LNLW.SEVERTY\n source: a guess\n | NO MILD\n | 0.5 0.5\n", "own.cpt")
+    with pytest.raises(cpnbuild.CpnError, match=r"own.cpt:1:\d+: nothing uses LNLW.SEVERTY, .* mean LNLW.SEVERITY"):
+        cpnbuild.load(write('extends "median_north"\nlibrary "own.cpt"'))
