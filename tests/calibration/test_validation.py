@@ -65,9 +65,9 @@ def test_it_says_so_when_calibration_did_not_help(run):
 
 def test_a_held_out_patient_is_not_learnt_from(write):
     site = cpnbuild.read_site(write("Disease d { prevalence = 0.5 }"))
-    cases = cpnbuild.read_cases(write("d\nyes\nyes\nno\nno\n", "c.csv"), site.build())
-    result = cpnbuild.cross_validate(site, cases, folds=4, prior_weight=2, workers=1)
-    assert result.after["brier"].value == pytest.approx((1 - 2 / 5) ** 2, abs=1e-4)
+    cases = cpnbuild.read_cases(write("d\n" + "yes\nno\n" * 3, "c.csv"), site.build())
+    result = cpnbuild.cross_validate(site, cases, folds=6, prior_weight=2, workers=1)
+    assert result.after["brier"].value == pytest.approx((1 - 3 / 7) ** 2, abs=1e-4)
     assert result.constant["brier"].value == pytest.approx((2 / 3) ** 2)
 
 
