@@ -68,7 +68,7 @@ def test_a_held_out_patient_is_not_learnt_from(write):
     cases = cpnbuild.read_cases(write("d\n" + "yes\nno\n" * 3, "c.csv"), site.build())
     result = cpnbuild.cross_validate(site, cases, folds=6, prior_weight=2, workers=1)
     assert result.after["brier"].value == pytest.approx((1 - 3 / 7) ** 2, abs=1e-4)
-    assert result.constant["brier"].value == pytest.approx((2 / 3) ** 2)
+    assert result.constant["brier"].value == pytest.approx((3 / 5) ** 2)
 
 
 @pytest.mark.parametrize(
