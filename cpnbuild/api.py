@@ -61,7 +61,7 @@ from cpnbuild.diagnosis import (
     simulate,
 )
 from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
-from cpnbuild.formats import read_network
+from cpnbuild.formats import from_pgmpy, read_network
 from cpnbuild.inference import Engine, Posterior, plan
 from cpnbuild.network import (
     CaseColumn,
@@ -148,6 +148,7 @@ __all__ = [
     "diff",
     "estimate",
     "explain",
+    "from_pgmpy",
     "in_parallel",
     "listing",
     "load",

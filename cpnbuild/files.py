@@ -59,9 +59,11 @@ def replacing(path: Path) -> Iterator[Path]:
         raise CpnError(f"cannot write {path}: {_reason(error)}") from None
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, limit: int | None = None) -> None:
     """Replace a file atomically with UTF-8 text, packed if its name ends in `.gz`."""
     content = text.encode()
+    if limit and len(content) > limit:
+        raise TooLarge(f"{path} would be larger than the limit of {limit // MEGABYTE} MB for this kind of file")
     with replacing(path) as scratch:
         scratch.write_bytes(gzip.compress(content, 6, mtime=0) if path.suffix.lower() == ".gz" else content)
 

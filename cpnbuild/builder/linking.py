@@ -25,6 +25,7 @@ class Attributes(TypedDict, total=False):
     state_labels: tuple[str, ...]
     synonyms: tuple[str, ...]
     role: DiseaseRole | FindingRole | None
+    position: tuple[int, int] | None
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
-"""Reading and writing network files, and handing networks to pgmpy."""
+"""Reading and writing network files, and exchanging networks with pgmpy."""
 
 from cpnbuild.formats.endings import ENDINGS, is_network_file, read_network, write_network
-from cpnbuild.formats.pgmpy_models import to_pgmpy
+from cpnbuild.formats.pgmpy_models import from_pgmpy, to_pgmpy
 
-__all__ = ["ENDINGS", "is_network_file", "read_network", "to_pgmpy", "write_network"]
+__all__ = ["ENDINGS", "from_pgmpy", "is_network_file", "read_network", "to_pgmpy", "write_network"]

@@ -1,20 +1,19 @@
 """BIF text as blocks of statements, in the dialects of JavaBayes, Hugin, bnlearn, pgmpy and pyAgrum.
 
-A token is a whole statement, or a whole run of rows: with a token for each number, MUNIN takes seconds.
+A token is a whole statement, or a whole run of rows.
 Every repetition is possessive, so that no text makes a pattern backtrack.
 """
 
 from __future__ import annotations
 
 import re
-from functools import cache
 from typing import TYPE_CHECKING
 
-from cpnbuild.errors import CpnError, Location, TooLarge
-from cpnbuild.network import MOST_VARIABLES
+from cpnbuild.errors import CpnError, Location
+from cpnbuild.formats.statements import Source, blocks
 
 if TYPE_CHECKING:
-    from lark import Lark, Token
+    from lark import Token
 
 _QUOTED = r'"[^"\n]*+"'
 # Outside quotes a property ends on its own line, so one that lacks its semicolon cannot swallow a row.
@@ -56,41 +55,17 @@ _EXPECTED = {
 }
 
 
-@cache
-def _parser() -> Lark:
-    from lark import Lark
-
-    return Lark(_GRAMMAR, parser="lalr")
-
-
-def parse(file: str, source: str) -> list[list[Token]]:
+def parse(source: Source) -> list[list[Token]]:
     """Return the statements of each block, its heading first."""
-    from lark import UnexpectedInput
 
-    def blank(match: re.Match[str]) -> str:
+    def blanked(match: re.Match[str]) -> str:
         if match[1] and match[1].startswith("/*") and not match[1].endswith("*/", 2):
-            raise CpnError("this comment is never closed with */", Location.at_offset(file, source, match.start(), 2))
+            raise CpnError("this comment is never closed with */", Location.at_offset(*source, match.start(), 2))
         return "\n".join(" " * len(line) for line in match[1].split("\n")) if match[1] else match[0]
 
     # Comments may stand inside a token. Blanking them keeps every line and column.
-    text = _COMMENT.sub(blank, source) if "//" in source or "/*" in source else source
-    parser = _parser().parse_interactive(text)
-    try:
-        variables, token = 0, None
-        for token in parser.iter_parse():
-            variables += token.type == "VARIABLE"
-            if variables > MOST_VARIABLES:
-                raise TooLarge(f"{file} has more than the limit of {MOST_VARIABLES:,} variables")
-        tree = parser.feed_eof(token)
-    except UnexpectedInput as error:
-        if getattr(getattr(error, "token", None), "type", "") == "$END":
-            end = Location.at_offset(file, source, len(text.rstrip()))
-            raise CpnError("the file ends inside a block; it is cut short, or a } is missing", end) from None
-        start = error.pos_in_stream or 0
-        found = text[start : start + 80].partition("\n")[0].rstrip()
-        expected = next(words for kind, words in _EXPECTED.items() if kind in parser.choices())
-        raise CpnError(f"expected {expected}", Location.at_offset(file, source, start, len(found))) from None
-    return [block.children for block in tree.children]
+    text = _COMMENT.sub(blanked, source.text) if "//" in source.text or "/*" in source.text else source.text
+    return blocks(_GRAMMAR, source, text, _EXPECTED)
 
 
 def names(text: str, count: int | None = None) -> list[str]:

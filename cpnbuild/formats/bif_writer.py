@@ -6,12 +6,9 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from cpnbuild.errors import TooLarge
-from cpnbuild.files import MEGABYTE
 from cpnbuild.formats.identifiers import Spelling
-from cpnbuild.formats.nodes import TOO_LARGE_ADVICE, Node, check_dense, to_nodes
+from cpnbuild.formats.nodes import Node, RowTexts, check_size, to_nodes
 from cpnbuild.formats.properties import PREFIX, escape
-from cpnbuild.formats.rows import MOST_BYTES, rows_to_write
 from cpnbuild.network import Network
 
 # pyAgrum takes an e after digits for an exponent.
@@ -33,24 +30,14 @@ _NETWORK = Spelling(
     re.compile(rf"[^\w-]+|{_BLOCK_WORD.pattern}", re.ASCII),
     prefix="n_",
 )
-_LONGEST_NUMBER = len("2.2250738585072014e-308, ")
 
 
 def write_bif(network: Network) -> str:
-    """Return a network as BIF. Each number has the fewest digits that give the same double back."""
-    check_dense(network)
-    nodes = to_nodes(network, _NAMES, _STATES)
-    blocks = [_network_block(network.name), *map(_variable_block, nodes.values())]
-    sizes = {identifier: _most_bytes(node, nodes) for identifier, node in nodes.items()}
-    size = sum(map(len, blocks)) + sum(sizes.values())
-    if size > MOST_BYTES:
-        largest = nodes[max(sizes, key=sizes.__getitem__)]
-        raise TooLarge(
-            f"the file could take {size // MEGABYTE:,} MB, past the limit of {MOST_BYTES // MEGABYTE} MB; the largest "
-            f"table is that of {largest.identifier}, with {largest.table.size:,} cells{TOO_LARGE_ADVICE}",
-            largest.location,
-        )
-    return "".join([*blocks, *(_probability_block(node, nodes) for node in nodes.values())])
+    nodes, rows = to_nodes(network, _NAMES, _STATES), RowTexts(", ")
+    longest = {identifier: max(map(len, node.states)) + len(", ") for identifier, node in nodes.items()}
+    check_size(nodes.values(), lambda node: len("  table ;\n") + sum(map(longest.__getitem__, node.parents)))
+    tables = (_probability_block(node, nodes, rows(node.table)) for node in nodes.values())
+    return "".join([_network_block(network.name), *map(_variable_block, nodes.values()), *tables])
 
 
 def _network_block(name: str) -> str:
@@ -66,17 +53,9 @@ def _variable_block(node: Node) -> str:
     return f"variable {node.identifier} {{\n{states}{properties}}}\n"
 
 
-def _probability_block(node: Node, nodes: Mapping[str, Node]) -> str:
-    rows = repr(rows_to_write(node.table).tolist())[2:-2].split("], [")
+def _probability_block(node: Node, nodes: Mapping[str, Node], rows: list[str]) -> str:
     if not node.parents:
         return f"probability ( {node.identifier} ) {{\n  table {rows[0]};\n}}\n"
     keys = map(", ".join, itertools.product(*(nodes[parent].states for parent in node.parents)))
     lines = "".join([f"  ({key}) {row};\n" for key, row in zip(keys, rows, strict=True)])
     return f"probability ( {node.identifier} | {', '.join(node.parents)} ) {{\n{lines}}}\n"
-
-
-def _most_bytes(node: Node, nodes: Mapping[str, Node]) -> int:
-    """Return a bound on the length of a probability block, without computing its table."""
-    heading = len("probability (  |  ) {\n}\n") + len(", ".join((node.identifier, *node.parents)))
-    key = len("  table ;\n") + sum(max(map(len, nodes[parent].states)) + len(", ") for parent in node.parents)
-    return heading + node.table.size * _LONGEST_NUMBER + node.table.size // len(node.states) * key

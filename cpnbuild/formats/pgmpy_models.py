@@ -1,17 +1,21 @@
-"""Handing a network to pgmpy as objects, which unlike its files keep every name and digit."""
+"""Exchanging networks with pgmpy as objects, which unlike its files keep every name and digit."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from cpnbuild.errors import CpnError
+import numpy as np
+
+from cpnbuild.errors import CpnError, listing
 from cpnbuild.formats.nodes import check_dense
-from cpnbuild.network import Network
+from cpnbuild.formats.rows import checked_rows
+from cpnbuild.network import Network, Variable
+from cpnbuild.tables import Tabular
 
 
 def to_pgmpy(network: Network) -> Any:
     """Return a `pgmpy.models.DiscreteBayesianNetwork` with the same names, states and numbers."""
-    check_dense(network)
+    check_dense(network.values())
     try:
         from pgmpy.factors.discrete import TabularCPD
         from pgmpy.models import DiscreteBayesianNetwork
@@ -36,3 +40,27 @@ def to_pgmpy(network: Network) -> Any:
         for variable in network.values()
     )
     return model
+
+
+def from_pgmpy(model: Any) -> Network:
+    """Return the network of a `DiscreteBayesianNetwork`. Names and states become text; rows go by state."""
+    if not hasattr(model, "cpds"):
+        raise CpnError(f"from_pgmpy takes a DiscreteBayesianNetwork, not a {type(model).__name__}")
+    cpds = {cpd.variable: cpd for cpd in model.cpds}
+    if missing := [node for node in model if not hasattr(cpds.get(node), "state_names")]:
+        raise CpnError(f"the model has no discrete table for {listing(missing)}")
+    variables = []
+    for node in model:
+        cpd, name = cpds[node], str(node)
+        parents, cells = cpd.variables[1:], np.moveaxis(np.asarray(cpd.values, np.float64), 0, -1)
+        if set(parents) != set(model.predecessors(node)):
+            raise CpnError(f"the table of {name} is not for the parents that it has in the graph")
+        for axis, parent in enumerate(parents):
+            listed, own = list(cpd.state_names[parent]), cpds[parent].state_names[parent]
+            if set(listed) != set(own):
+                raise CpnError(f"{parent} has the states {listing(own)}, but {listing(listed)} in the table of {name}")
+            cells = cells.take([listed.index(state) for state in own], axis)
+        rows = checked_rows(name, cells.reshape(-1, cells.shape[-1]), lambda *_: None)
+        states = tuple(map(str, cpd.state_names[node]))
+        variables.append(Variable(name, states, tuple(map(str, parents)), Tabular(rows.reshape(cells.shape))))
+    return Network(variables, model.name or "network")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -58,6 +58,11 @@ def _read_norm(text: str) -> tuple[float, float]:
     return _number(mean), _number(sd, 0)
 
 
+def _read_point(text: str) -> tuple[int, int]:
+    x, y = text.split(",")
+    return int(x), int(y)
+
+
 def _read_correction(text: str) -> Correction:
     trait, reference, slope = text.split(":")
     return Correction(_TEXT.read(trait), _number(reference), _number(slope))
@@ -89,6 +94,7 @@ _KINDS = {
     "state_labels": _NAMES,
     "synonyms": _NAMES,
     "unit": _TEXT,
+    "position": _Kind(lambda point: f"{point[0]}, {point[1]}", _read_point, "two whole numbers and a comma"),
     "values": _list_of(_Kind(_NUMBER.write, float, ""), _NUMBERS.expected),
     "disease_normal": _NAMES,
     "disease_weight": _AMOUNT,
@@ -108,18 +114,44 @@ _PARTS: dict[type, str] = {DiseaseRole: "disease", FindingRole: "finding", Scale
 """A field of one of these is the property `cpn_<part>_<field>`."""
 
 
-def write_properties(variable: Variable, identifier: str, states: Sequence[str]) -> dict[str, Property]:
-    """Return all that a file must add to a variable's identifiers and table to give the variable back."""
+def write_properties(
+    variable: Variable, identifier: str, states: Sequence[str], native: Mapping[str, Any]
+) -> dict[str, Property]:
+    """Return all that a file must add to a variable's identifiers, table and native fields to give it back."""
     fields: dict[str, Any] = {} if identifier == variable.name else {"name": variable.name}
-    # Values and cut points go by position, so the states are listed with them and a later reordering is noticed.
-    if tuple(states) != variable.states or variable.values or variable.scale or variable.state_labels:
-        fields["states"] = zip(states, variable.states, strict=True)
-    for key in ("label", "description", "state_labels", "synonyms", "unit", "values"):
+    for key in ("label", "description", "state_labels", "synonyms", "unit", "values", "position"):
         if value := getattr(variable, key):
             fields[key] = value
     for part in filter(None, (variable.role, variable.scale)):
         fields.update(_fields_of(part))
+    for key, value in _as_meant(native, variable.name, dict(zip(states, variable.states, strict=True))).items():
+        if key == "position" or (key in fields and fields[key] == value):
+            fields.pop(key, None)
+        elif key in ("label", "description"):
+            fields.setdefault(key, "")
+    # Values and cut points go by position, so the states are listed with them and a later reordering is noticed.
+    if tuple(states) != variable.states or fields.keys() & {"values", "scale_cuts", "state_labels"}:
+        fields = {"states": zip(states, variable.states, strict=True), **fields}
     return {PREFIX + key: Property(_KINDS[key].write(value)) for key, value in fields.items()}
+
+
+def _as_meant(native: Mapping[str, Any], name: str, originals: Mapping[str, str]) -> dict[str, Any]:
+    """Return native fields in terms of the original names. A label that only repeats the name is none."""
+    fields = {
+        key: value for key, value in native.items() if value not in (None, "") and (key, value) != ("label", name)
+    }
+    if "disease_normal" in fields:
+        fields["disease_normal"] = tuple(originals[state] for state in fields["disease_normal"])
+    return fields
+
+
+def keep_own(properties: Iterable[tuple[str, Property]]) -> dict[str, Property]:
+    """Return our own properties. Any other is another tool's free text."""
+    own: dict[str, Property] = {}
+    for key, written in properties:
+        if key.startswith(PREFIX) and own.setdefault(key, written) is not written:
+            raise CpnError(f"the property {key} is given twice", written.location)
+    return own
 
 
 def _fields_of(part: Any) -> Iterator[tuple[str, Any]]:
@@ -141,8 +173,10 @@ def read_property(key: str, written: Property) -> Any:
         raise CpnError(f"{key} must be {kind.expected}", written.location) from None
 
 
-def read_properties(properties: Mapping[str, Property], identifier: str, states: Sequence[str]) -> dict[str, Any]:
-    """Return the arguments of `Variable` that `cpn_` properties give, always with its `name` and `states`."""
+def read_properties(
+    properties: Mapping[str, Property], identifier: str, states: Sequence[str], native: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the arguments of `Variable` that properties and native fields give, with its `name` and `states`."""
     fields = {key.removeprefix(PREFIX): read_property(key, written) for key, written in properties.items()}
     pairs = fields.get("states") or [(state, state) for state in states]
     if [listed for listed, _ in pairs] != list(states):
@@ -151,6 +185,7 @@ def read_properties(properties: Mapping[str, Property], identifier: str, states:
             f"list them in {PREFIX}states as they are now, and put any values and cut points in that order",
             properties[PREFIX + "states"].location,
         )
+    fields = _as_meant(native, fields.get("name", identifier), dict(pairs)) | fields
     for part, word in _PARTS.items():
         given = {key.partition("_")[2]: fields.pop(key) for key in list(fields) if key.startswith(word + "_")}
         if not given:

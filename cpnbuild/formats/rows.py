@@ -10,7 +10,7 @@ import numpy as np
 
 from cpnbuild.errors import CpnError, Location, TooLarge
 from cpnbuild.files import MEGABYTE
-from cpnbuild.tables import ROW_TOLERANCE, Floats, Table
+from cpnbuild.tables import ROW_TOLERANCE, Floats, Table, Tabular
 from cpnbuild.tables.base import DENSE_CELLS
 
 MOST_BYTES = 256 * MEGABYTE
@@ -48,7 +48,7 @@ def read_numbers(words: Sequence[str], place: Callable[[int], Location]) -> Floa
         raise CpnError(f"{words[index][:40]} is not a number; write one such as 0.25 or 1e-5", place(index)) from None
 
 
-def checked_rows(name: str, rows: Floats, place: Callable[[int, int], Location]) -> Floats:
+def checked_rows(name: str, rows: Floats, place: Callable[[int, int], Location | None]) -> Floats:
     """Return rows as written, but for those that rounding took beyond `ROW_TOLERANCE`, which are rescaled.
 
     Any other row that is not a distribution is refused. `place` finds a number from its row and column.
@@ -63,13 +63,24 @@ def checked_rows(name: str, rows: Floats, place: Callable[[int, int], Location])
     return rows / divisors[:, None]
 
 
+def counted_rows(name: str, rows: Floats, place: Callable[[int, int], Location]) -> Floats:
+    """Return rows of counts as distributions, as Hugin reads them. A row that is one already stays as written."""
+    if not (rows.min() >= 0 and rows.max() < 1e300):
+        row, column = np.argwhere(~((rows >= 0) & (rows < 1e300)))[0].tolist()
+        raise CpnError(f"{rows[row, column]:.8g} is neither a probability nor a count", place(row, column))
+    divisors = _divisors(rows)
+    if not divisors.all():
+        raise CpnError(f"this row of {name} has only zeros", place(int(divisors.argmin()), 0))
+    return rows / divisors[:, None]
+
+
 def rows_to_write(table: Table) -> Floats:
     """Return a table's rows, last parent fastest, as a reader will accept them.
 
     A noisy-MAX row is a product of rows that are each within `ROW_TOLERANCE`, so it need not be so itself.
     """
     rows = table.dense().reshape(-1, table.shape[-1])
-    return rows / _divisors(rows)[:, None]
+    return rows if isinstance(table, Tabular) else rows / _divisors(rows)[:, None]
 
 
 def _divisors(rows: Floats) -> Floats:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpnbuild.network import Network
-from cpnbuild.tables import Deterministic, Floats, Ints, NoisyMax, Table, Tabular
+from cpnbuild.tables import Deterministic, Floats, Ints, NoisyMax, NoisyMin, Table, Tabular
 from cpnbuild.tables.noisy_max import higher_of
 
 Scope = tuple[int, ...]
@@ -45,7 +45,7 @@ class Factors:
         numbers = {name: number for number, name in enumerate(network)}
         for name in network.order:
             table, parents = network[name].table, [numbers[parent] for parent in network[name].parents]
-            if isinstance(table, NoisyMax) and len(parents) > 1 and table.size > _SMALL_NOISY_MAX:
+            if isinstance(table, NoisyMax | NoisyMin) and len(parents) > 1 and table.size > _SMALL_NOISY_MAX:
                 self._add_chain(table, parents, numbers[name])
             else:
                 self._add(table, (*parents, numbers[name]))
@@ -88,8 +88,9 @@ class Factors:
         self.tables.append((self.names[family[-1]], table))
         self._end += table.size
 
-    def _add_chain(self, table: NoisyMax, parents: list[int], child: int) -> None:
+    def _add_chain(self, noisy: NoisyMax | NoisyMin, parents: list[int], child: int) -> None:
         """Take the causes one at a time, each link holding the highest draw so far (Heckerman 1993)."""
+        table, direction = (noisy, 1) if isinstance(noisy, NoisyMax) else (noisy.mirror, -1)
         states = table.shape[-1]
         so_far: Scope = ()
         # Signs that share causes take them in the same order, so their chains form a ladder and not a tangle.
@@ -102,7 +103,10 @@ class Factors:
                 self.possible.append(np.arange(states))
             before = np.eye(states)[:, None] if so_far else table.leak
             draws = table.effects[table.starts[cause] : table.starts[cause + 1]]
-            self._add(_Link(higher_of(before, draws)), (*so_far, parents[cause], link))
+            self._add(
+                _Link(higher_of(before, draws)[..., :: direction if link == child else 1]),
+                (*so_far, parents[cause], link),
+            )
             so_far = (link,)
 
 

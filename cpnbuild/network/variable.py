@@ -131,6 +131,8 @@ class Variable:
     synonyms: tuple[str, ...] = ()
     """Other names that a finding may use."""
     role: DiseaseRole | FindingRole | None = None
+    position: tuple[int, int] | None = None
+    """Where another tool drew it: across, and down."""
     history: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:

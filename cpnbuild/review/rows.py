@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpnbuild.network import DiseaseRole, Variable
-from cpnbuild.tables import Deterministic, Floats, Fold, Ints, Logistic, NoisyMax, Tabular
+from cpnbuild.tables import Deterministic, Floats, Fold, Ints, Logistic, NoisyMax, NoisyMin, Tabular
 
 MOST_CELLS = 2**18
 """Structured tables with more cells are searched, not read row by row."""
@@ -153,6 +153,8 @@ def _parameters(family: Family) -> object:
         terms = zip(map(sorted, _terms(family)), table.weights.tolist(), strict=True)
         return Logistic, states, table.bias.tolist(), sorted(terms)
     causes = [(name, state) for name, parent in family.parents.items() for state in parent.states]
+    if isinstance(table, NoisyMin):
+        table, states = table.mirror, states[::-1]
     if isinstance(table, NoisyMax):
         return NoisyMax, states, table.leak.tolist(), sorted(zip(causes, table.effects.tolist(), strict=True))
     return (Fold, states, table.pairs.tolist(), causes) if isinstance(table, Fold) else None

@@ -4,7 +4,7 @@ from cpnbuild.tables.base import ROW_TOLERANCE, Deterministic, Floats, Fold, Int
 from cpnbuild.tables.discretised import binned_normal, discretised_log_normal, discretised_normal, log_moments
 from cpnbuild.tables.entries import Entry, Library, Row
 from cpnbuild.tables.logistic import Logistic, logits
-from cpnbuild.tables.noisy_max import NoisyMax
+from cpnbuild.tables.noisy_max import NoisyMax, NoisyMin
 
 __all__ = [
     "ROW_TOLERANCE",
@@ -16,6 +16,7 @@ __all__ = [
     "Library",
     "Logistic",
     "NoisyMax",
+    "NoisyMin",
     "Row",
     "Table",
     "Tabular",

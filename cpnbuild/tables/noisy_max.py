@@ -39,6 +39,16 @@ class NoisyMax(Table):
         return highest
 
 
+class NoisyMin(Table):
+    """A noisy-MAX table over states that are listed from the highest down, as GeNIe lists them."""
+
+    def __init__(self, mirror: NoisyMax) -> None:
+        self.mirror, self.shape = mirror, mirror.shape
+
+    def rows(self, parent_states: Sequence[Ints]) -> Floats:
+        return self.mirror.rows(parent_states)[..., ::-1]
+
+
 def higher_of(first: Floats, second: Floats) -> Floats:
     """Return the distribution of the higher of two independent draws.
 

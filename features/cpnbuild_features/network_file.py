@@ -161,6 +161,7 @@ class NetworkFile(Feature):
                 state_labels=variable.state_labels,
                 synonyms=variable.synonyms,
                 role=variable.role,
+                position=variable.position,
             )
 
     def _listed_tests(self, network: Network, net: Builder) -> set[str]:

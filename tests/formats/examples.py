@@ -2,10 +2,14 @@
 
 import dataclasses
 import math
+import random
+import re
 
 import numpy as np
 from hypothesis import strategies as st
 
+from cpnbuild.errors import CpnError
+from cpnbuild.formats import read_network
 from cpnbuild.network import Correction, DiseaseRole, FindingRole, Network, Scale, Variable
 from cpnbuild.tables import Deterministic, Logistic, NoisyMax, Tabular
 
@@ -13,7 +17,28 @@ AWKWARD = [
     *["median.wrist.cv", "37.5..39", "<5", ">5", ">=39", "very low", "very_low", "a&b", "Kjærulff", "52.5", "0-5"],
     *["0", "1", "01", "-1", "1e5", "1e", "2_MG_L", "a", "A", "a_2", "lt_5", "s52.5", "%20", "a, b", "a:b", " a ", "肝"],
     *["table", "default", "stable1", "by.default.e", "variable", "probability", "property", "type", "unknown"],
-    *['"', "a;b", "{}", "}\n", "(a)", "a|b", "// c", "/* c", "a=b", "back\\slash", "_", "-", ".", "?"],
+    *[
+        '"',
+        "a;b",
+        "{}",
+        "}\n",
+        "(a)",
+        "a|b",
+        "// c",
+        "/* c",
+        "a=b",
+        "back\\slash",
+        "net",
+        "node",
+        "a\\n",
+        "<a/>",
+        "]]>",
+        "% c",
+        "_",
+        "-",
+        ".",
+        "?",
+    ],
 ]
 words = st.sampled_from(AWKWARD) | st.text(min_size=1, max_size=6)
 texts = st.just("") | words
@@ -56,6 +81,8 @@ def networks(draw, fewest_states=1):
             label=draw(texts),
             description=draw(texts),
             synonyms=draw(tuples(words)),
+            state_labels=draw(st.just(()) | st.tuples(*[words] * len(states))),
+            position=draw(st.none() | st.tuples(*[st.integers(-99, 9999)] * 2)),
             role=draw(roles),
         )
         variables.append(variable)
@@ -90,11 +117,36 @@ def clinic():
 
 
 def assert_same(found, expected):
-    """Every field but the history, and every bit of every number."""
+    """Every field but the history and the positions that a writer chose, and every bit of every number."""
     assert (found.name, list(found)) == (expected.name, list(expected))
     for variable in expected.values():
         for field in dataclasses.fields(variable):
-            if field.name not in ("table", "history"):
+            if field.name not in ("table", "history", "position"):
                 assert getattr(found[variable.name], field.name) == getattr(variable, field.name)
+        if all(each.position for each in expected.values()):
+            assert found[variable.name].position == variable.position
         assert found[variable.name].table.shape == variable.table.shape
         assert found[variable.name].table.dense().tobytes() == variable.table.dense().tobytes()
+
+
+def fuzz(write, ending, texts, attempts=1500):
+    """Damage sample files. Each must give a placed message, or a network that can be saved and read again."""
+    saved = write("", f"saved{ending}")
+    clinic().save(saved)
+    samples = [re.findall(r"[\w.]+|\s+|.", text) for text in [*texts, *[saved.read_text()] * (1 + len(texts) // 2)]]
+    pieces = [*'{}()[];,|"%:<>&=\\\n\0\x1cé²', "//", "/*", "*/", "-1", "0", "1e999", "nan", "9" * 5000, "%FF", '""']
+    rng, loaded = random.Random(0), 0
+    for _ in range(attempts):
+        words = list(rng.choice(samples))
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(words))
+            words[at : at + rng.choice([0, 1, 1, 4])] = rng.choice([[], [rng.choice(pieces)], [rng.choice(words)]])
+        try:
+            network = read_network(write("".join(words), f"n{ending}"))
+        except CpnError as error:
+            assert str(error).startswith(f"n{ending}")
+        else:
+            loaded += 1
+            network.save(saved)
+            assert_same(read_network(saved), Network(network.values(), "saved") if ending == ".uai" else network)
+    assert attempts / 50 < loaded < attempts * 0.8

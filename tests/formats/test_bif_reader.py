@@ -1,12 +1,11 @@
-import random
 import re
 
 import numpy as np
 import pytest
 
 from cpnbuild.errors import CpnError, TooLarge
-from cpnbuild.formats import bif_syntax, read_network, write_network
-from formats.examples import assert_same, clinic
+from cpnbuild.formats import read_network, statements
+from formats.examples import assert_same, fuzz
 
 PLAIN = """network lawn {
 }
@@ -130,7 +129,7 @@ MISTAKES = [
         "13:19: this repeats numbers of rain; give one table, or rows and at most one default",
     ),
     ("[ 3 ]", "[ 4 ]", "7:3: hose is declared with 4 states, but lists 3"),
-    ("off, low, high", "off, low, low", "7:3: hose needs states, each with a name of its own"),
+    ("off, low, high", "off, low, low", "6:10: hose needs states, each with a name of its own"),
     ("variable hose", "variable rain", "6:10: rain is declared twice; the first is at n.bif:3:10"),
     ("| rain,", "| Rain,", "18:21: no variable named Rain; did you mean rain?"),
     ("wet | rain,", "wet, rain |", "18:1: expected one declared variable, then | and any parents"),
@@ -200,7 +199,7 @@ def test_a_default_cannot_ask_for_a_huge_table(read, states, message):
 
 
 def test_too_many_variables_are_refused_while_parsing(read, monkeypatch):
-    monkeypatch.setattr(bif_syntax, "MOST_VARIABLES", 2)
+    monkeypatch.setattr(statements, "MOST_VARIABLES", 2)
     with pytest.raises(TooLarge, match="more than the limit of 2 variables"):
         read(PLAIN + "never parsed")
 
@@ -212,24 +211,5 @@ def test_long_runs_of_one_piece_are_refused(read, start, piece):
         read(start + piece * 50_000)
 
 
-def test_any_damage_gives_a_network_or_a_message(read, write):
-    saved = write("", "saved.bif")
-    write_network(clinic(), saved)
-    samples = [saved.read_text(), *(text for text in SAME.values() if isinstance(text, str))]
-    samples = [re.findall(r"[\w.]+|\s+|.", text) for text in samples + samples[:1] * 6]
-    pieces = [*'{}()[];,|"%:\n\0\x1cé²', "//", "/*", "*/", "-1", "1e999", "nan", "9" * 5000, "%FF", "default", '""']
-    rng, loaded = random.Random(0), 0
-    for _ in range(2500):
-        words = list(rng.choice(samples))
-        for _ in range(rng.randint(1, 3)):
-            at = rng.randrange(len(words))
-            words[at : at + rng.choice([0, 1, 1, 4])] = rng.choice([[], [rng.choice(pieces)], [rng.choice(words)]])
-        try:
-            network = read("".join(words))
-        except CpnError as error:
-            assert str(error).startswith("n.bif")
-        else:
-            loaded += 1
-            write_network(network, saved)
-            assert_same(read_network(saved), network)
-    assert 50 < loaded < 2000
+def test_any_damage_gives_a_network_or_a_message(write):
+    fuzz(write, ".bif", [text for text in SAME.values() if isinstance(text, str)])

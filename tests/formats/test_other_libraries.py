@@ -1,10 +1,13 @@
 import gzip
+import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import example, given
 
+import cpnbuild
 from cpnbuild.errors import CpnError, TooLarge
 from cpnbuild.formats import read_network, write_network
 from cpnbuild.network import Network, Variable
@@ -12,11 +15,11 @@ from cpnbuild.tables import NoisyMax, Tabular
 from formats.examples import AWKWARD, assert_same, clinic, networks
 
 
-def read_by_pgmpy(path, **options):
+def read_by_pgmpy(path, kind="BIF", **options):
     """Return the states, parents and table of each variable, in the file's order."""
-    reader = pytest.importorskip("pgmpy.readwrite").BIFReader(path, **options)
+    reader = getattr(pytest.importorskip("pgmpy.readwrite"), f"{kind}Reader")(str(path), **options)
     cpds = {cpd.variable: cpd for cpd in reader.get_model().cpds}
-    return {name: of_cpd(cpds[name]) for name in reader.variable_names}
+    return {name: of_cpd(cpds[name]) for name in getattr(reader, "variable_names", None) or reader.variables}
 
 
 def of_cpd(cpd):
@@ -143,3 +146,77 @@ def test_to_networkx():
     assert list(graph) == list(network)
     assert {name: tuple(graph.predecessors(name)) for name in graph} == {v.name: v.parents for v in network.values()}
     assert graph.nodes["flu"] == {"states": ("absent", "present"), "label": "flu", "variable": network["flu"]}
+
+
+READERS = {
+    "pyAgrum.net": (read_by_pyagrum, 1e-7),
+    "pyAgrum.bifxml": (read_by_pyagrum, 0),
+    "pgmpy.xml": (lambda path: read_by_pgmpy(path, "XMLBIF"), 0),
+    "pgmpy.xdsl": (lambda path: read_by_pgmpy(path, "XDSL"), 0),
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("site", ["median_south", "heart/cleveland", "clinic", "munin/published"])
+def test_other_libraries_read_our_exports(tmp_path, site, reader):
+    network, (read, tolerance) = cpnbuild.load(site), READERS[reader]
+    network.save(tmp_path / reader)
+    found = {
+        name.replace(".", "_"): (s, tuple(p.replace(".", "_") for p in ps), t)
+        for name, (s, ps, t) in read(tmp_path / reader).items()
+    }
+    in_order = {name: found[name] for name in (name.replace(".", "_") for name in network)}
+    assert_agrees(network, in_order, tolerance, same_names=False)
+
+
+def test_pyagrum_gives_the_same_posteriors_from_our_hugin_file(tmp_path):
+    pyagrum, network = pytest.importorskip("pyagrum"), cpnbuild.load("median_north")
+    network.save(tmp_path / "lab.net")
+    model = pyagrum.loadBN(str(tmp_path / "lab.net"))
+    engine, velocity = pyagrum.LazyPropagation(model), network["median.wrist_digit2.cv"]
+    engine.setEvidence({"median_wrist_digit2_cv": velocity.scale.state(38)})
+    ours = cpnbuild.Engine(network).posterior({velocity.name: 38})
+    for name in network.diseases:
+        assert engine.posterior(name.replace(".", "_")).toarray() == pytest.approx(ours.array(name), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "reader"),
+    [
+        *(
+            (f"hugin_{name}.net", "pyAgrum.net")
+            for name in ("chest_clinic", "golf", "test1", "numbered", "amidst_asia")
+        ),
+        *((f"genie_{name}.xdsl", "pgmpy.xdsl") for name in ("hepar2_old", "munin")),
+        *((name, "pgmpy.xml") for name in ("javabayes_dog_v03.xml", "weka_iris.xml")),
+    ],
+)
+def test_outside_files_of_other_formats(data, name, reader):
+    read, tolerance = READERS[reader]
+    path = data / "formats" / name
+    assert_agrees(read_network(path), read(path), tolerance or 1e-15, rounded=True)
+
+
+@given(networks())
+def test_from_pgmpy_undoes_to_pgmpy(network):
+    pytest.importorskip("pgmpy")
+    found = cpnbuild.from_pgmpy(network.to_pgmpy())
+    assert_agrees(network, {v.name: (v.states, v.parents, v.table.dense()) for v in found.values()}, 0)
+
+
+def test_from_pgmpy_matches_rows_by_state_and_refuses_what_is_missing():
+    table = pytest.importorskip("pgmpy.factors.discrete").TabularCPD
+    model = pytest.importorskip("pgmpy.models").DiscreteBayesianNetwork([(1, "b")])
+    model.add_cpds(table(1, 2, [[0.2], [0.8]], state_names={1: ["x", "y"]}))
+    with pytest.raises(CpnError, match="no discrete table for b"):
+        cpnbuild.from_pgmpy(model)
+    model.add_cpds(table("b", 2, [[0.1, 0.3], [0.9, 0.7]], [1], [2], {1: ["y", "x"], "b": [0, 1]}))
+    b = cpnbuild.from_pgmpy(model)["b"]
+    assert (b.states, b.parents, b.table.dense().tolist()) == (("0", "1"), ("1",), [[0.3, 0.7], [0.1, 0.9]])
+
+
+def test_the_intervention_example(capsys):
+    pytest.importorskip("pgmpy")
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/intervention/intervention.py"), run_name="__main__")
+    before, seen, forced = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()[:3])
+    assert forced == before < seen

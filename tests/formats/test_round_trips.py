@@ -26,7 +26,16 @@ def causes(count, signs=1, effect=(0.5, 0.5)):
     return Network([*diseases, *(Variable(f"sign{index}", ("no", "yes"), parents, table) for index in range(signs))])
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
+@given(network=networks())
+def test_uai_keeps_the_order_and_every_digit(tmp_path_factory, network):
+    found = reloaded(network, tmp_path_factory.getbasetemp() / "saved.uai")
+    names = dict(zip(network, found, strict=True))
+    for variable in network.values():
+        assert found[names[variable.name]].parents == tuple(names[parent] for parent in variable.parents)
+        assert found[names[variable.name]].table.dense().tobytes() == variable.table.dense().tobytes()
+
+
+@pytest.mark.parametrize("ending", [".bif", ".net", ".xdsl", ".xml"])
 @given(network=networks())
 def test_everything_comes_back(tmp_path_factory, ending, network):
     assert_same(reloaded(network, tmp_path_factory.getbasetemp() / f"saved{ending}"), network)
@@ -45,8 +54,9 @@ def test_rows_go_by_name(tmp_path_factory, network):
     assert_same(read_network(path), network)
 
 
-def test_structured_tables_and_measurements_come_back(tmp_path):
-    network = reloaded(clinic(), tmp_path / "clinic.BIF.gz")
+@pytest.mark.parametrize("ending", [".BIF.gz", ".net.gz", ".XDSL", ".xmlbif.gz"])
+def test_structured_tables_and_measurements_come_back(tmp_path, ending):
+    network = reloaded(clinic(), tmp_path / f"clinic{ending}")
     assert_same(network, clinic())
     findings = {"body.temperature": "39 °C", "median.wrist.cv": 52.5, "grippe": True}
     assert read_findings(network, findings) == {"body.temperature": 2, "median.wrist.cv": 0, "flu": 1}
@@ -76,9 +86,10 @@ def test_every_field_has_a_property():
 
 
 @pytest.mark.parametrize("small", [1.234567891e-7, 5e-324, 2.2250738585072014e-308, 0.1 + 0.2])
-def test_doubles_are_exact(tmp_path, small):
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_doubles_are_exact(tmp_path, small, ending):
     network = Network([Variable("a", ("x", "y"), (), Tabular([small, 1 - small]))])
-    assert reloaded(network, tmp_path / "a.bif")["a"].table.dense()[0] == small
+    assert next(iter(reloaded(network, tmp_path / f"a{ending}").values())).table.dense()[0] == small
 
 
 def test_a_product_of_rounded_rows_can_be_read_back(tmp_path):
@@ -103,13 +114,22 @@ def test_too_large_to_write_leaves_the_old_file(write, count, signs, message):
     assert [file.read_text() for file in Path().iterdir()] == ["old"]
 
 
+@pytest.mark.parametrize("ending", [".net", ".xml", ".uai"])
+def test_every_dense_format_refuses_a_huge_table(tmp_path, ending):
+    with pytest.raises(TooLarge, match=r"the table of sign0, with 40 parents, has about 10\^12 cells"):
+        write_network(causes(40), tmp_path / f"a{ending}")
+
+
 def test_endings(write):
     assert all(is_network_file(Path(name)) for name in ("a.bif", "a.b.BIF", "folder/a.bif.gz"))
     assert not any(is_network_file(Path(name)) for name in ("a.cpn", "a.gz", "bif", "a.bif.txt", "."))
     for attempt in (read_network, lambda path: write_network(clinic(), path)):
         with pytest.raises(CpnError) as error:
             attempt(Path("a.txt"))
-        assert str(error.value) == "cannot tell the format of a.txt; end its name in .bif, with or without .gz"
+        assert str(error.value) == (
+            "cannot tell the format of a.txt; end its name in .bif, .net, .xdsl, .xml, .xmlbif, .bifxml or .uai, "
+            "with or without .gz"
+        )
     with pytest.raises(CpnError, match=r"cannot write nowhere.a\.bif: no such file"):
         write_network(clinic(), Path("nowhere/a.bif"))
     with pytest.raises(CpnError, match=r"cannot read a\.bif\.gz: not a gzipped file"):
