@@ -41,7 +41,7 @@ from cpnbuild.calibration import (
     sensitivity,
     validate,
 )
-from cpnbuild.cases import Cases, read_cases, write_cases
+from cpnbuild.cases import Cases, Records, read_cases, read_records, write_cases
 from cpnbuild.diagnosis import (
     Cohort,
     Diagnoses,
@@ -61,6 +61,7 @@ from cpnbuild.diagnosis import (
     simulate,
 )
 from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
+from cpnbuild.files import read_text
 from cpnbuild.formats import from_pgmpy, read_network
 from cpnbuild.inference import Engine, Posterior, plan
 from cpnbuild.network import (
@@ -123,6 +124,7 @@ __all__ = [
     "Prior",
     "Probability",
     "Quantity",
+    "Records",
     "Ref",
     "Scale",
     "Shares",
@@ -157,7 +159,9 @@ __all__ = [
     "plan",
     "read_cases",
     "read_network",
+    "read_records",
     "read_site",
+    "read_text",
     "sample_cases",
     "sample_patient",
     "sensitivity",

@@ -86,15 +86,14 @@ class Prior(Distribution):
 
 @dataclass(frozen=True)
 class Explicit(Distribution):
-    """A finished Table, or a function that returns every cell when given the parents' `states` and `values`."""
+    """A finished Table, or a function of the parents' `states` and `values` that returns a Table or every cell."""
 
     parents: Sequence[Node]
-    table: Table | Callable[..., ArrayLike]
+    table: Table | Callable[..., Table | ArrayLike]
 
     def link(self, family: Family) -> tuple[Sequence[Node], Table]:
-        if isinstance(self.table, Table):
-            return self.parents, self.table
-        return self.parents, Tabular(self.table(*map(family.defined, self.parents)))
+        table = self.table if isinstance(self.table, Table) else self.table(*map(family.defined, self.parents))
+        return self.parents, table if isinstance(table, Table) else Tabular(table)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from cpnbuild.diagnosis.strategy import Strategy
 from cpnbuild.errors import CpnError, listing
 from cpnbuild.network import Network
 from cpnbuild.parallel import in_parallel
+from cpnbuild.tables import Switch
 
 
 class PatientDiagnosis(NamedTuple):
@@ -107,7 +108,8 @@ def _groups(network: Network) -> Iterator[str]:
     for name, role in network.diseases.items():
         disease = network[name]
         if len(disease.parents) == 1 and disease.parents[0] not in network.tests:
-            absent = disease.table.dense()[:, [disease.index(state) for state in role.normal]].sum(axis=1)
+            rows = disease.table.off_and_on if isinstance(disease.table, Switch) else disease.table.dense()
+            absent = rows[:, [disease.index(state) for state in role.normal]].sum(axis=1)
             if np.isin(absent, (0, 1)).all():
                 yield disease.parents[0]
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cpnbuild.diagnosis.clinic import Clinic, Mask
-from cpnbuild.inference.conditioned import ByDisease, Conditioned, divergence
+from cpnbuild.inference.conditioned import ByDisease, Conditioned
 from cpnbuild.network import Findings
 from cpnbuild.tables import Floats, Ints
 
@@ -63,10 +63,7 @@ class Beliefs:
     @cached_property
     def gains(self) -> Floats:
         """For each test, its mutual information with each disease's presence, in nats, averaged by disease weight."""
-        overall, diseases, chances, results = self._by_disease
-        present, expected = chances[:, None] * results, chances[:, None] * overall
-        information = divergence(present, expected) + divergence(np.maximum(overall - present, 0), overall - expected)
-        return np.maximum(self.clinic.by_test(self.clinic.weights[diseases] @ information), 0)
+        return np.maximum(self.clinic.by_test(self.answers.disease_information(self.clinic.tests)), 0)
 
     @cached_property
     def joint_gains(self) -> Floats:

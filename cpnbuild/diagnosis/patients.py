@@ -8,7 +8,7 @@ from cpnbuild.cases import Cases
 from cpnbuild.diagnosis.clinic import Model
 from cpnbuild.errors import CpnError
 from cpnbuild.inference import Engine
-from cpnbuild.network import Findings, Network
+from cpnbuild.network import Findings, Network, read_findings
 from cpnbuild.tables import Floats, Ints
 
 MOST_SAMPLED_CELLS = 50_000_000
@@ -21,13 +21,22 @@ def sample_patient(engine: Engine, rng: np.random.Generator, findings: Findings 
     known = {network[name].name: finding for name, finding in (findings or {}).items()}
     # The findings say nothing more about a variable once all their ancestors are drawn.
     informed = ancestors(network, list(known))
-    drawn: dict[str, Ints] = {}
-    for name in sorted(network.order, key=lambda name: name not in informed):
+    together = engine.given(known).drawn(rng) if known else {}
+    drawn: dict[str, Ints] = {name: np.array(state) for name, state in together.items()}
+    seen = read_findings(network, known)
+    known |= {name: network[name].states[state] for name, state in together.items() if name in informed}
+    parents = {parent for name in informed for parent in network[name].parents}
+    for name in sorted((name for name in network.order if name not in together), key=lambda name: name not in informed):
         variable = network[name]
         row = variable.table.rows([drawn[parent] for parent in variable.parents])
         uncertain = name in informed and np.count_nonzero(row) > 1
-        drawn[name] = draw(engine.posterior(known, [name]).array(name) if uncertain else row, rng.random(()))
-        if uncertain and not (variable.scale and name in known):  # a measurement must stay one, for the norms it moves
+        if uncertain and name in parents:
+            row = engine.posterior(known, [name]).array(name)
+        elif uncertain:
+            observation = seen[name]
+            row = np.eye(len(row))[observation] if isinstance(observation, int) else row * observation
+        drawn[name] = draw(row, rng.random(()))
+        if uncertain and not (variable.scale and name in seen):  # a measurement must stay one, for the norms it moves
             known[name] = variable.states[drawn[name]]
     return {name: network[name].states[drawn[name]] for name in network}
 

@@ -95,6 +95,17 @@ class Conditioned:
         chances, results = self.engine.given_each(self.findings, [{}, *self.engine.roles.present], tests)
         return ByDisease(results[0], np.arange(len(chances) - 1), chances[1:], results[1:])
 
+    def disease_information(self, tests: tuple[str, ...]) -> Floats:
+        """Return each result's share of its test's mutual information with a disease's presence, averaged by weight."""
+        overall, diseases, chances, results = self.by_disease(tests)
+        present, expected = chances[:, None] * results, chances[:, None] * overall
+        information = divergence(present, expected) + divergence(np.maximum(overall - present, 0), overall - expected)
+        return np.asarray(self.engine.roles.weights[diseases] @ information)
+
+    def drawn(self, rng: np.random.Generator) -> dict[str, int]:
+        """Return the states of those variables that are quick to draw together. They include all their parents."""
+        return {}
+
     def log_best(self) -> float:
         """Return the highest ln P(pattern, findings) over disease patterns."""
         return self.diseases.log_evidence + math.log(max(self._patterns(()).chances.max(), math.ulp(0)))

@@ -70,7 +70,7 @@ class Engine:
             from cpnbuild.inference.junction_tree import JunctionTree
 
             cost = plan(self.network)
-            if cost.tree is not None and cost.memory_mb <= memory_mb:
+            if cost.tree and cost.factors and cost.memory_mb <= memory_mb:
                 return "junction-tree", JunctionTree(cost.tree, cost.factors, self._slots)
             refusal = f"{self.network.name} does not fit the memory budget of {memory_mb:,g} MB: {cost}"
             if method != "auto":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -55,6 +55,10 @@ class Slots:
             if name not in self._traits
             for slot, state in enumerate(variable.states, self._start[name])
         }
+
+    def firsts(self, names: Sequence[str]) -> Ints:
+        """Return the first slot of each variable."""
+        return np.fromiter(map(self._start.__getitem__, names), np.int64, len(names))
 
     def read(self, findings: Findings, background: Findings | None = None) -> Evidence:
         """Return findings as evidence. Measurements are corrected for traits, whether given here or in `background`."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from cpnbuild.errors import listing
 from cpnbuild.inference.factors import Factors, Scope
+from cpnbuild.inference.width import entangled
 from cpnbuild.network import Network
 
 _BYTES_PER_PRODUCT = 4
@@ -57,7 +58,7 @@ class Plan:
     cells: int
     """The number of cells in all cliques, to which the time of one pass is proportional."""
     memory_mb: float
-    factors: Factors = field(repr=False, compare=False)
+    factors: Factors | None = field(repr=False, compare=False)
     tree: Tree | None = field(repr=False, compare=False)
     """None if the search stopped at a clique too large for any computer. The figures are then for that clique alone."""
 
@@ -73,6 +74,8 @@ def plan(network: Network) -> Plan:
     """Return the cost of exact inference on a network. The same network always gets the same plan."""
     from cpnbuild.inference.ordering import WIDEST
 
+    if names := entangled(network, WIDEST):
+        return Plan(2**WIDEST, names, 2**WIDEST, _BYTES_PER_PRODUCT * 2.0 ** (WIDEST - 20), None, None)
     factors = Factors(network)
     widest = max((factor.scope for factor in factors.factors), key=factors.size, default=())
     if factors.size(widest) > 2**WIDEST:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpnbuild.network import DiseaseRole, Variable
-from cpnbuild.tables import Deterministic, Floats, Fold, Ints, Logistic, NoisyMax, NoisyMin, Tabular
+from cpnbuild.tables import Deterministic, Floats, Fold, Ints, Logistic, NoisyMax, NoisyMin, Switch, Tabular
 
 MOST_CELLS = 2**18
 """Structured tables with more cells are searched, not read row by row."""
@@ -53,7 +53,9 @@ def most_moved(old: Family, new: Family) -> Moved | None:
     if (parameters := _parameters(old)) is not None and parameters == _parameters(new):
         return Moved(0.0, {}, {}, {}, True)
     written = [
-        each.table.size for each in (old.variable, new.variable) if isinstance(each.table, Tabular | Deterministic)
+        each.table.size
+        for each in (old.variable, new.variable)
+        if isinstance(each.table, Tabular | Deterministic | Switch)
     ]
     exhaustive = math.prod(pair.sizes) * len(pair.states) <= max([MOST_CELLS, *written])
     distance, row = max(map(pair.furthest, pair.every_row()), key=lambda best: best[0]) if exhaustive else pair.search()

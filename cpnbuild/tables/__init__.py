@@ -1,6 +1,6 @@
 """The Table Generator: conditional probability tables, kept structured until someone asks for every cell."""
 
-from cpnbuild.tables.base import ROW_TOLERANCE, Deterministic, Floats, Fold, Ints, Table, Tabular
+from cpnbuild.tables.base import ROW_TOLERANCE, Deterministic, Floats, Fold, Ints, Switch, Table, Tabular
 from cpnbuild.tables.discretised import binned_normal, discretised_log_normal, discretised_normal, log_moments
 from cpnbuild.tables.entries import Entry, Library, Row
 from cpnbuild.tables.logistic import Logistic, logits
@@ -18,6 +18,7 @@ __all__ = [
     "NoisyMax",
     "NoisyMin",
     "Row",
+    "Switch",
     "Table",
     "Tabular",
     "binned_normal",

@@ -79,6 +79,18 @@ class Deterministic(Table):
         return np.asarray(chosen[..., None] == np.arange(self.shape[-1]), dtype=np.float64)
 
 
+class Switch(Table):
+    """One row while the only parent is in one state, and another otherwise: a member of an exclusive group."""
+
+    def __init__(self, parent_size: int, state: int, off: ArrayLike, on: ArrayLike) -> None:
+        self.state, self.off_and_on = state, frozen(np.stack([off, on]), np.float64)
+        self.shape = (parent_size, self.off_and_on.shape[1])
+        check_rows(self.off_and_on)
+
+    def rows(self, parent_states: Sequence[Ints]) -> Floats:
+        return self.off_and_on[np.asarray(parent_states[0] == self.state, np.int64)]
+
+
 class Fold(Table):
     """Parents with the variable's own states, combined two at a time: states a and b give `pairs[a, b]`."""
 

@@ -33,9 +33,14 @@ class NoisyMax(Table):
             check_rows(self.effects)
 
     def rows(self, parent_states: Sequence[Ints]) -> Floats:
-        highest = self.leak
-        for start, states in zip(self.starts[:-1], parent_states, strict=True):
-            highest = higher_of(highest, self.effects[start + states])
+        highest, axes = self.leak, list(range(len(parent_states)))
+        # A patient has few of the causes, and the rest leave every digit as it is.
+        if len(axes) > 2 and len({states.shape for states in parent_states}) == 1:
+            drawn = np.array(parent_states).reshape(len(axes), -1) + self.starts[:-1, None]
+            idle = (self.effects[:, 0] == 1) & ~self.effects[:, 1:].any(axis=1)
+            axes = np.flatnonzero(~idle[drawn].all(axis=1)).tolist()
+        for axis in axes:
+            highest = higher_of(highest, self.effects[self.starts[axis] + parent_states[axis]])
         return highest
 
 

@@ -3,6 +3,8 @@
 from cpnbuild_features.benchmark import ExponentialBenchmark
 from cpnbuild_features.case_file import CaseFile, Column
 from cpnbuild_features.diseases import Disease, ExclusiveGroup
+from cpnbuild_features.frequency_table import FrequencyTable
+from cpnbuild_features.knowledge_base import KnowledgeBase
 from cpnbuild_features.network_file import NetworkFile, Override, Target, Test
 from cpnbuild_features.neuro import (
     CodedNames,
@@ -31,8 +33,10 @@ __all__ = [
     "ExclusiveGroup",
     "ExponentialBenchmark",
     "Findings",
+    "FrequencyTable",
     "HiddenState",
     "InteractionFactor",
+    "KnowledgeBase",
     "LocalNerveLesion",
     "MotorNerve",
     "Muscle",

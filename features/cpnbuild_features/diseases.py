@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 from pydantic import Field
 
 from cpnbuild import (
@@ -37,12 +36,17 @@ class ExclusiveGroup(Feature):
         members = [disease for disease in net.features(Disease) if disease.group is self]
         if not members:
             raise CpnError(f"no disease is in this group; give each member the field group = {self.name}")
-        total = math.fsum(disease.prevalence for disease in members)
-        if total > 1 + tables.ROW_TOLERANCE:
-            raise CpnError(f"the prevalences of mutually exclusive diseases sum to {total:.8g}, which is more than 1")
-        # Prevalences that sum to 1 leave no room for health, not a rounding error's worth.
-        prior = [1 - total if total < 1 - 1e-12 else 0.0, *(disease.prevalence for disease in members)]
+        prior = exclusive_prior([disease.prevalence for disease in members])
         net.define(self.which, (NONE, *(disease.name for disease in members)), Prior(prior))
+
+
+def exclusive_prior(prevalences: list[float]) -> list[float]:
+    """Return the probability of no disease, and then of each."""
+    total = math.fsum(prevalences)
+    if total > 1 + tables.ROW_TOLERANCE:
+        raise CpnError(f"the prevalences of mutually exclusive diseases sum to {total:.8g}, which is more than 1")
+    # Prevalences that sum to 1 leave no room for health, not a rounding error's worth.
+    return [1 - total if total < 1 - 1e-12 else 0.0, *prevalences]
 
 
 class Disease(Weighted):
@@ -74,15 +78,13 @@ class Disease(Weighted):
     def _row(self, chance: float) -> list[float]:
         return [1 - chance, *(chance * share for share in self._shares.values())]
 
-    def _rows(self, members: tuple[str, ...]) -> tables.Floats:
-        rows = np.tile(self._row(0.0), (len(members), 1))
-        rows[members.index(self.name)] = self._row(1.0)
-        return rows
+    def _switch(self, members: tuple[str, ...]) -> tables.Table:
+        return tables.Switch(len(members), members.index(self.name), self._row(0.0), self._row(1.0))
 
     def build(self, net: Builder) -> None:
         distribution: Distribution = Prior(self._row(self.prevalence))
         if self.group:
-            distribution = Explicit([self.group.which], lambda which: self._rows(which.states))
+            distribution = Explicit([self.group.which], lambda which: self._switch(which.states))
         role = DiseaseRole((ABSENT,), self.weight)
         states = (ABSENT, *self._shares)
         net.define(self.status, states, distribution, role=role, label=self.label, description=self.description)

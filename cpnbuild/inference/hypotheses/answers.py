@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cpnbuild.inference.compiled import kernel
 from cpnbuild.inference.conditioned import ByDisease, Conditioned, divergence
 from cpnbuild.inference.hypotheses.layers import identities
-from cpnbuild.inference.hypotheses.likelihood import Cells
 from cpnbuild.inference.hypotheses.method import TARGET_ERROR, Hypotheses
-from cpnbuild.inference.hypotheses.sets import highest, sum_rows
+from cpnbuild.inference.hypotheses.predictions import Dense
+from cpnbuild.inference.hypotheses.sets import highest
+from cpnbuild.inference.hypotheses.sparse import SparsePredictions
 from cpnbuild.inference.hypotheses.weighing import Tabulated, Weighing
 from cpnbuild.inference.posterior import Posterior
 from cpnbuild.network import Findings
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 MOST_REUSES = 10
 _ROWS = 4_000
 """About how many hypotheses predict the tests."""
-_MOST_DISEASES = 256
+_FEWEST_DISEASES, _MOST_CELLS = 64, 2**21
+"""A table by disease is for the likeliest diseases that fit."""
 _ERROR_GROWTH = 1.5
 # A finding of probability p can raise what the set left out by a factor of 1 / p.
 _SURPRISING = math.log(0.05)
@@ -70,27 +71,51 @@ class Weighed(Conditioned):
         table = self._weighing.tabulated(self.engine.targets(tests).variables, _ROWS)
         return table, self._weighing.weights_in(table)
 
+    def _diseases_in(self, table: Tabulated) -> Ints:
+        """Return the diseases present in each row, padded with -1."""
+        return self._model.causes.diseases[self._weighing.found.hypotheses[table.rows]].reshape(len(table.rows), -1)
+
+    def _overall(self, table: Tabulated, weights: Floats) -> Floats:
+        return np.asarray(table.predictions.sums(weights, np.zeros((len(weights), 1), np.int64), 1)[0][0])
+
     def by_disease(self, tests: tuple[str, ...]) -> ByDisease:
         """All the figures come from the same hypotheses, so that they agree with each other."""
         table, weights = self._table(tests)
-        diseases = np.sort(highest(self.presence * (self.engine.roles.weights + 1e-12), _MOST_DISEASES))
+        most = max(_FEWEST_DISEASES, _MOST_CELLS // max(len(table.slots), 1))
+        diseases = np.sort(highest(self.presence * (self.engine.roles.weights + 1e-12), most))
         groups = np.full(len(self.presence) + 1, -1)
         groups[diseases] = np.arange(1, len(diseases) + 1)
-        present = self._model.causes.diseases[self._weighing.found.hypotheses[table.rows]].reshape(len(weights), -1)
-        everyone = np.zeros((len(weights), 1), np.int64)
-        sums, totals = table.predictions.sums(weights, np.hstack([everyone, groups[present]]), len(diseases) + 1)
+        members = np.hstack([np.zeros((len(weights), 1), np.int64), groups[self._diseases_in(table)]])
+        sums, totals = table.predictions.sums(weights, members, len(diseases) + 1)
         met = np.flatnonzero(totals[1:] > 0)
         sums = self._weighing.settled(table, sums, totals)
         return ByDisease(sums[0], diseases[met], np.minimum(totals[1:][met], 1), sums[1:][met] / totals[1:][met, None])
+
+    def disease_information(self, tests: tuple[str, ...]) -> Floats:
+        table, weights = self._table(tests)
+        if not isinstance(table.predictions, SparsePredictions):
+            return super().disease_information(tests)
+        rows, chances = table.predictions.merged(weights, self._diseases_in(table), len(self.presence))
+        shares = rows.information(chances, self.engine.roles.weights, self._overall(table, weights))
+        return np.where(np.isnan(self._weighing.known(table)), shares, 0.0)
+
+    def drawn(self, rng: np.random.Generator) -> dict[str, int]:
+        weighing, causes = self._weighing, self._model.causes
+        hypothesis = weighing.found.hypotheses[
+            rng.choice(len(weighing.weights), p=weighing.weights / weighing.weights.sum())
+        ]
+        return causes.named(hypothesis)
 
     def _pattern_of(self, hypotheses: Ints) -> tuple[Ints, int]:
         keys, numbers = np.unique(identities(self._model.causes.pattern_keys[:-1], hypotheses), return_inverse=True)
         return numbers, len(keys)
 
-    def _by_pattern(self, table: Tabulated, weights: Floats) -> tuple[Floats, Floats]:
-        """Return P(pattern, result | findings) and P(pattern | findings)."""
+    def _by_pattern(self, table: Tabulated, weights: Floats) -> tuple[Dense | SparsePredictions, Floats]:
+        """Return P(result | pattern, findings) and P(pattern | findings)."""
+        if self._model.causes.are_patterns:
+            return table.predictions, weights
         numbers, count = self._pattern_of(self._weighing.found.hypotheses[table.rows])
-        return table.predictions.sums(weights, numbers[:, None], count)
+        return table.predictions.merged(weights, numbers[:, None], count)
 
     def log_best(self) -> float:
         weighing = self._weighing
@@ -101,36 +126,16 @@ class Weighed(Conditioned):
 
     def log_best_after(self, tests: tuple[str, ...]) -> Floats:
         (table, weights), weighing = self._table(tests), self._weighing
-        if self._model.causes.are_patterns:
-            best = _highest_products(table.predictions.table, np.exp(weighing.found.logs[table.rows] - self.log_best()))
-            best *= math.exp(self.log_best() - weighing.log_evidence)
-        else:
-            best = self._by_pattern(table, weights)[0].max(axis=0)
+        rows, chances = self._by_pattern(table, weights)
+        if self._model.causes.are_patterns:  # a sampled row's weight also stands for others
+            chances = np.exp(weighing.found.logs[table.rows] - weighing.log_evidence)
+        best = rows.highest(chances / chances.max()) * chances.max()
         known = weighing.known(table)
         best = np.where(np.isnan(known), best, known * math.exp(self.log_best() - weighing.log_evidence))
         return weighing.log_evidence + np.log(np.maximum(best, math.ulp(0)))
 
     def pattern_information(self, tests: tuple[str, ...]) -> Floats:
         table, weights = self._table(tests)
-        if self._model.causes.are_patterns:
-            everyone = np.zeros((len(weights), 1), np.int64)
-            overall = table.predictions.sums(weights, everyone, 1)[0][0]
-            within = sum_rows(table.predictions.negative_entropies, weights, everyone, 1)[0]
-            shares = within - divergence(overall, np.ones_like(overall))
-        else:
-            joint, chances = self._by_pattern(table, weights)
-            shares = divergence(joint, chances[:, None] * joint.sum(axis=0)).sum(axis=0)
+        (rows, chances), overall = self._by_pattern(table, weights), self._overall(table, weights)
+        shares = rows.negative_entropy(chances) - divergence(overall, np.ones_like(overall))
         return np.where(np.isnan(self._weighing.known(table)), shares, 0.0)
-
-
-@kernel
-def _highest_products(table: Cells, factors: Floats) -> Floats:
-    """Return the highest of each column, with each row multiplied by its factor. No cell is above 1."""
-    best, lowest = np.zeros(table.shape[1]), 0.0
-    for h in range(len(table)):
-        if factors[h] > lowest:
-            for column in range(len(best)):
-                best[column] = max(best[column], factors[h] * table[h, column])
-            if h % 16 == 0 and len(best):
-                lowest = best.min()
-    return best

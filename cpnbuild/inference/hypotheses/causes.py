@@ -15,7 +15,7 @@ import numpy as np
 
 from cpnbuild.errors import TooLarge
 from cpnbuild.inference.evidence import Slots
-from cpnbuild.tables import Floats, Ints, Logistic, NoisyMax
+from cpnbuild.tables import Floats, Ints, Logistic, NoisyMax, NoisyMin, Switch, Table
 
 MOST_CAUSES = 100_000
 MOST_EXPECTED = 25
@@ -40,6 +40,7 @@ class Causes:
                     raise TooLarge(f"the disease {name} depends on more than a group or one other root")
                 self.root_of[name] = above[0]
                 members[above[0]].append(name)
+        self._effects: dict[str, tuple[Ints, Ints]] = {}
         self.rest = self._resting_states()
         """The state of each variable that no cause names, or -1 if every state has an effect."""
         ways = [self._ways(root, names) for root, names in members.items()]
@@ -58,6 +59,8 @@ class Causes:
         """The causes that put a variable in a state, by that state's slot."""
         for slot, cause in zip(fact_slots.tolist(), self._fact_causes.tolist(), strict=True):
             self.having[slot].append(cause)
+        order = np.argsort(fact_slots, kind="stable")
+        self._sorted_slots, self._by_slot = fact_slots[order], self._fact_causes[order]
         numbers = {root: number for number, root in enumerate(members)}
         self._source_of = {name: numbers[root] for name, root in self.root_of.items()}
         self._bounds = np.searchsorted(self.source, np.arange(len(members) + 1))
@@ -76,21 +79,36 @@ class Causes:
     def start(self, name: str) -> int:
         return int(self._slots.starts[self._slots.numbers[name]])
 
+    def effects(self, name: str) -> tuple[Ints, Ints]:
+        """Return the slot of each parent's state that can raise a noisy-MAX variable, and its row of the effects."""
+        if name not in self._effects:
+            variable = self._slots.network[name]
+            table = noisy(variable.table)
+            rows = np.flatnonzero(table.effects[:, 1:].any(axis=1))
+            axes = table.starts.searchsorted(rows, side="right") - 1
+            self._effects[name] = self._slots.firsts(variable.parents)[axes] + rows - table.starts[axes], rows
+        return self._effects[name]
+
+    def expanded(self, slots: Ints) -> tuple[Ints, Ints]:
+        """Return each cause that puts a variable in one of these states, and which of the slots that is."""
+        firsts, lasts = (self._sorted_slots.searchsorted(slots, side) for side in ("left", "right"))
+        which = np.repeat(np.arange(len(slots)), lasts - firsts)
+        return self._by_slot[np.arange(len(which)) + (lasts - np.cumsum(lasts - firsts))[which]], which
+
     def _resting_states(self) -> dict[str, int]:
-        network, active = self._slots.network, set[tuple[str, int]]()
-        for variable in network.values():
+        network, active = self._slots.network, np.zeros(len(self._slots.owners), np.bool_)
+        for name, variable in network.items():
             table = variable.table
-            if variable.name in self.root_of:
-                continue
-            if isinstance(table, Logistic):
-                active.update((variable.parents[axis], state) for axis, state in table.when.reshape(-1, 2).tolist())
-            elif isinstance(table, NoisyMax):
-                active.update((variable.parents[axis], state) for axis, state, _ in effects_of(table))
+            if isinstance(table, Logistic) and name not in self.root_of:
+                axes, named = table.when.reshape(-1, 2).T
+                active[self._slots.firsts(variable.parents)[axes] + named] = True
+            elif isinstance(table, NoisyMax | NoisyMin) and name not in self.root_of:
+                active[self.effects(name)[0]] = True
         rest = {}
         for name in self.root_of:
             variable, role = network[name], network.diseases.get(name)
             states = map(variable.index, role.normal) if role else np.argsort(-variable.table.dense(), kind="stable")
-            rest[name] = next((int(state) for state in states if (name, state) not in active), -1)
+            rest[name] = next((int(state) for state in states if not active[self.start(name) + state]), -1)
         return rest
 
     def _ways(self, root: str, members: list[str]) -> list[_Way]:
@@ -101,10 +119,15 @@ class Causes:
 
         ways = {state: [(float(prior[state]), fact(root, state))] for state in np.flatnonzero(prior).tolist()}
         for name in members:
-            rows = network[name].table.dense()
-            stirred = np.flatnonzero((rows * (np.arange(rows.shape[1]) != self.rest[name])).any(axis=1))
-            for state in (state for state in stirred.tolist() if state in ways):
-                own = [(chance, fact(name, index)) for index, chance in enumerate(rows[state].tolist()) if chance]
+            table = network[name].table
+            if isinstance(table, Switch) and table.off_and_on[0, self.rest[name]] == 1 and self.rest[name] >= 0:
+                stirred = {table.state: table.off_and_on[1]}
+            else:
+                rows = table.dense()
+                moved = (rows * (np.arange(rows.shape[1]) != self.rest[name])).any(axis=1)
+                stirred = {int(state): rows[state] for state in np.flatnonzero(moved)}
+            for state in (state for state in stirred if state in ways):
+                own = [(chance, fact(name, index)) for index, chance in enumerate(stirred[state].tolist()) if chance]
                 ways[state] = [(p * q, facts + more) for p, facts in ways[state] for q, more in own]
                 if len(ways[state]) > _WAYS_PER_STATE:
                     raise TooLarge(f"too many diseases depend on {root} without excluding each other")
@@ -148,18 +171,25 @@ class Causes:
         states = named[hypotheses].max(axis=1, initial=-1)
         return np.where(states < 0, self.rest[name], states)
 
+    def named(self, hypothesis: Ints) -> dict[str, int]:
+        """Return the state of every variable of the upper layer under one hypothesis."""
+        slots = self._sorted_slots[np.isin(self._by_slot, hypothesis)]
+        owners = self._slots.owners[slots]
+        names = [self._slots.names[owner] for owner in owners]
+        return self.rest | dict(zip(names, (slots - self._slots.starts[owners]).tolist(), strict=True))
+
     def marginals(self, weights: Floats, totals: Floats) -> Floats:
         """Turn a column of weights for each cause into a column for each of `slots`."""
-        sums, shown = np.zeros((len(self.slots), len(totals))), weights.T[self._fact_causes]
-        np.add.at(sums, self._fact_places, shown)
-        left = np.tile(totals, (len(self.slots), 1))
-        np.subtract.at(left, self._fact_rests[self._fact_rests >= 0], shown[self._fact_rests >= 0])
+        sums, left = np.zeros((2, len(self.slots), len(totals)))
+        counted = self._fact_rests >= 0
+        for column in np.flatnonzero(totals):
+            shown = weights[column, self._fact_causes]
+            sums[:, column] = np.bincount(self._fact_places, shown, len(self.slots))
+            left[:, column] = totals[column] - np.bincount(self._fact_rests[counted], shown[counted], len(self.slots))
         sums[self._resting] = np.where(left > 1e-13 * totals, left, 0)[self._resting]  # less is a rounding error
         return sums.T
 
 
-def effects_of(table: NoisyMax) -> list[tuple[int, int, int]]:
-    """Return (parent, state, row of `effects`) for each state of a parent that can raise the variable."""
-    rows = np.flatnonzero(table.effects[:, 1:].any(axis=1))
-    axes = np.searchsorted(table.starts, rows, side="right") - 1
-    return list(zip(axes.tolist(), (rows - table.starts[axes]).tolist(), rows.tolist(), strict=True))
+def noisy(table: Table) -> NoisyMax:
+    assert isinstance(table, NoisyMax | NoisyMin)
+    return table.mirror if isinstance(table, NoisyMin) else table

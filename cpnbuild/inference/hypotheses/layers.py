@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cpnbuild.inference.compiled import kernel
+from cpnbuild.inference.hypotheses import proposals
 from cpnbuild.inference.hypotheses.likelihood import POSSIBLE, Query, Workspace, added, load, weigh
 from cpnbuild.inference.hypotheses.model import Model
 from cpnbuild.inference.hypotheses.sets import SURE, HypothesisSet, highest, log_sum, sample, thin
@@ -22,6 +23,7 @@ from cpnbuild.tables import Floats, Ints
 _SURE_CHILDREN = 15_000
 _SAMPLED_CHILDREN = 10_000
 _SAMPLED_KEPT = 1_000
+_QUICK_PARENTS = 1_000
 _WHOLE_LAYER = 65_000
 """A layer with no more children than this has them all listed: every triple of 50 diseases."""
 _KEPT = 12_000
@@ -152,21 +154,34 @@ def _grow(
         chosen[best[highest(ranked[best], effort * _FEWEST_PARENTS)]] = True
         chosen &= sure
     listed = np.flatnonzero(chosen)
-    count = effort * max(_FEWEST_PARENTS, _SAMPLED_CHILDREN // width)
+    quick = proposals.suits(query, causes)
+    count = effort * (_QUICK_PARENTS if quick else max(_FEWEST_PARENTS, _SAMPLED_CHILDREN // width))
     sizes = np.exp(log_weights - top) * ~chosen
     least = math.exp(min(floor - top, 700)) if len(sure) else 0.0
     drawn, log_chances, batches = sample(sizes, layer.batches, count, least, rng.random())
     # Even a parent that is drawn for certain gives its children only a share, so they are not sure.
     batches = np.where(batches == SURE, np.arange(len(batches)) % SURE, batches)
     parents = np.concatenate([listed, drawn])
-    origins, newest, logs = _children(query, w, keys, layer.hypotheses[parents], len(listed), causes)
+    origins, newest, logs = _children(
+        query, w, keys, layer.hypotheses[listed if quick else parents], len(listed), causes
+    )
     first = int(np.searchsorted(origins, len(listed)))
-    which = origins[first:] - len(listed)
-    log_u = (layer.log_u[drawn] - log_chances)[which]
+    which, log_picked = origins[first:] - len(listed), np.zeros(1)
+    if quick:
+        which, last, weighed, log_picked = proposals.some_children(
+            query, w, layer.hypotheses[drawn], causes, rng.random()
+        )
+        new = ~_has_parent(
+            np.column_stack([layer.hypotheses[drawn[which]], last]), keys, layer.hypotheses[listed], settled
+        )
+        which, log_picked = which[new], log_picked[new]
+        origins, newest = np.append(origins, len(listed) + which), np.append(newest, last[new])
+        logs = np.append(logs, weighed[new])
+    log_u = (layer.log_u[drawn] - log_chances)[which] - log_picked
     # Until its share is known, a child is supposed to owe as much to itself as to this parent.
     guess = logs[first:] + log_u + np.minimum(0, 0.5 * (layer.logs[drawn][which] - logs[first:]))
     sizes = np.exp(guess - guess.max(initial=-math.inf))
-    kept, log_kept, batches = sample(sizes, batches[which], effort * _SAMPLED_KEPT, 0.0, rng.random())
+    kept, log_kept, batches = sample(sizes, batches[which], effort * _SAMPLED_KEPT * (1 + quick), 0.0, rng.random())
     rows = np.concatenate([np.arange(first), first + kept])
     hypotheses = _extended(layer.hypotheses, parents[origins[rows]], newest[rows])
     log_u = log_u[kept] - log_kept + _log_shares(query, w, hypotheses[first:], settled)
@@ -188,6 +203,11 @@ def _among(hypotheses: Ints, keys: Ints, identities: Ints) -> NDArray[np.bool_]:
             identity ^= keys[hypotheses[h, k]]
         found[h] = identity in wanted
     return found
+
+
+def _has_parent(children: Ints, keys: Ints, parents: Ints, settled: int) -> NDArray[np.bool_]:
+    without_one = identities(keys, children)[:, None] ^ keys[children[:, settled:]]
+    return np.asarray(np.isin(without_one, identities(keys, parents)).any(axis=1))
 
 
 @kernel

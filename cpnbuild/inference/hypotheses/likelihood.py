@@ -87,7 +87,7 @@ def workspace(couplings: Couplings, sources: int) -> Workspace:
 
 
 @inner
-def _distribution(signs: Ints, cells: Floats, sign: int, scores: Floats, row: Floats) -> None:
+def distribution(signs: Ints, cells: Floats, sign: int, scores: Floats, row: Floats) -> None:
     size, first = signs[sign, SIZE], signs[sign, FIRST]
     if signs[sign, KIND] == LOGISTIC:
         top = 0.0
@@ -112,7 +112,7 @@ def _distribution(signs: Ints, cells: Floats, sign: int, scores: Floats, row: Fl
 
 @kernel
 def _log_finding(signs: Ints, cells: Floats, likelihoods: Floats, sign: int, scores: Floats, row: Floats) -> float:
-    _distribution(signs, cells, sign, scores, row)
+    distribution(signs, cells, sign, scores, row)
     total = 0.0
     for k in range(signs[sign, SIZE]):
         total += row[k] * likelihoods[signs[sign, STATES] + k]
@@ -187,7 +187,7 @@ def load(q: Query, w: Workspace, hypothesis: Ints) -> float:
 
 
 @inner
-def _try(c: Couplings, w: Workspace, term: int, touched: int) -> int:
+def try_term(c: Couplings, w: Workspace, term: int, touched: int) -> int:
     for link in range(c.link_starts[term], c.link_starts[term + 1]):
         sign = c.sign_of[c.link_scores[link]]
         if not w.marked[sign]:
@@ -203,11 +203,11 @@ def _try(c: Couplings, w: Workspace, term: int, touched: int) -> int:
 def added(q: Query, w: Workspace, cause: int) -> float:
     """Return ln L of the loaded hypothesis with one more cause, from a source that is at rest."""
     c = q.couplings
-    touched, odds = _try(c, w, cause, 0), w.odds
+    touched, odds = try_term(c, w, cause, 0), w.odds
     for k in range(c.partner_starts[cause], c.partner_starts[cause + 1]):
         if w.shown[q.source[c.partners[k, 0]]] == c.partners[k, 0]:
             term = c.partners[k, 1]
-            touched = _try(c, w, term, touched)
+            touched = try_term(c, w, term, touched)
             for i in range(len(odds)):
                 w.trial_odds[i] = odds[i] * c.odds[term, i]
             odds = w.trial_odds
@@ -244,7 +244,7 @@ def predict(c: Couplings, source: Ints, signs: Ints, w: Workspace, hypotheses: I
             odds = w.odds[i] * at_rest[i]
             row[i] = odds / (1 + odds)
         for sign in signs:
-            _distribution(c.signs, c.cells, sign, w.scores, w.row)
+            distribution(c.signs, c.cells, sign, w.scores, w.row)
             for k in range(c.signs[sign, SIZE]):
                 row[column] = w.row[k]
                 column += 1
@@ -254,7 +254,7 @@ def restricted(c: Couplings, signs: Ints, odds: Floats) -> Couplings:
     """Return the couplings with the links of these signs alone, and other odds."""
     wanted = np.zeros(len(c.signs), np.bool_)
     wanted[signs] = True
-    links = np.flatnonzero(wanted[c.sign_of][c.link_scores]) if len(signs) else signs
+    links = np.flatnonzero(wanted[c.sign_of].take(c.link_scores)) if len(signs) else signs
     return c._replace(
         link_starts=np.searchsorted(links, c.link_starts),
         link_scores=c.link_scores[links],

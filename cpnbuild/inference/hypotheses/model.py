@@ -12,7 +12,7 @@ from cpnbuild.errors import CpnError
 from cpnbuild.inference.evidence import Evidence, Slots
 from cpnbuild.inference.hypotheses.causes import Causes
 from cpnbuild.inference.hypotheses.likelihood import POSSIBLE, Query, Workspace, restricted, weigh, workspace
-from cpnbuild.inference.hypotheses.signs import SIZE, STATES, Couplings, Signs
+from cpnbuild.inference.hypotheses.signs import KIND, NOISY_MAX, SIZE, STATES, Couplings, Signs
 from cpnbuild.tables import Floats, Ints
 
 Seen = Mapping[str, Floats]
@@ -31,6 +31,9 @@ class Model:
         joined = set(self.signs.joins.values())
         self.alone = {name for name, (sign, _) in self.signs.readings.items() if on_sign[sign] == 1} - joined
         """The variables that, given a hypothesis, say nothing about any other."""
+        own = {name: sign for name, (sign, reading) in self.signs.readings.items() if reading is None}
+        self.own_signs = np.array([own.get(name, -1) for name in self.network])
+        """For each variable, the sign that it is, or -1."""
         self.is_upper = np.array([name in self.causes.root_of for name in self.network])
 
     def seen(self, *evidence: Evidence) -> dict[str, Floats]:
@@ -64,15 +67,17 @@ class Model:
                 rows[sign] = rows[sign] * row if sign in rows else row
         return rows
 
-    def query(self, seen: Seen) -> tuple[Query, float]:
+    def query(self, seen: Seen, priors: bool = True) -> tuple[Query, float]:
         """Return the findings as kernels read them, and the constant that their ln L leaves out."""
         causes, c = self.causes, self.signs.couplings
         gain, at_rest = causes.weights({name: row for name, row in seen.items() if name in causes.root_of})
+        if not priors:
+            gain, at_rest = np.zeros_like(gain), np.zeros_like(at_rest)
         restless = at_rest == -math.inf
         at_rest[restless] = 0
         gain -= at_rest[causes.source]
         constant, likelihoods = float(at_rest.sum()), np.zeros(c.signs[:, SIZE].sum())
-        columns, second, others = [], [], []
+        columns, second, others, normal = [], [], [], []
         for sign, row in self.by_sign(seen).items():
             values = row.tolist()
             top = max(values) or 1.0
@@ -80,9 +85,16 @@ class Model:
             if self.signs.quick[sign] >= 0 and values.count(0) == 1:
                 columns.append(self.signs.quick[sign])
                 second.append(values[1] > 0)
+            elif c.signs[sign, KIND] == NOISY_MAX and values[0] and not any(values[1:]):
+                normal.append(sign)
             else:
                 others.append(sign)
                 likelihoods[c.signs[sign, STATES] :][: len(row)] = row / top
+        if normal:  # that no cause raised a sign is a factor for each cause, like its prior (Heckerman 1989)
+            quiet = restricted(c, np.array(normal, np.int64), c.odds[:, :0])
+            terms = np.repeat(np.arange(len(quiet.link_starts) - 1), np.diff(quiet.link_starts))
+            gain += np.bincount(terms, quiet.link_values, causes.count)
+            constant += c.bias[np.isin(c.sign_of, normal)].sum()
         odds, observed = c.odds[:, np.array(columns, np.int64)], np.array(others, np.int64)
         couplings = restricted(c, observed, np.where(second, 1 / odds, odds))
         allowed = np.flatnonzero(gain > -math.inf)
@@ -91,10 +103,7 @@ class Model:
 
     def log_likelihoods(self, seen: Seen, hypotheses: Ints) -> Floats:
         """Return ln P(findings on signs | hypothesis) for each hypothesis."""
-        query, constant = self.query(seen)
-        constant -= np.log(self.causes.prior_at_rest[~query.restless]).sum()
-        resting = np.zeros_like(query.restless)
-        query = query._replace(gain=np.zeros_like(query.gain), restless=resting, restless_count=0)
+        query, constant = self.query(seen, priors=False)
         logs = weigh(query, self.workspace(query.couplings), hypotheses)
         return np.where(logs > POSSIBLE, logs + constant, -math.inf)
 

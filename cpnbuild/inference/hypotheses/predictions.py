@@ -6,15 +6,36 @@ from functools import cached_property
 
 import numpy as np
 
+from cpnbuild.inference.compiled import kernel
+from cpnbuild.inference.hypotheses.causes import noisy
 from cpnbuild.inference.hypotheses.likelihood import Cells, predict, restricted
 from cpnbuild.inference.hypotheses.model import Model, Seen
 from cpnbuild.inference.hypotheses.sets import sum_rows
-from cpnbuild.inference.hypotheses.signs import SIZE, noisy
+from cpnbuild.inference.hypotheses.signs import SIZE
 from cpnbuild.tables import Floats, Ints
 from cpnbuild.tables.noisy_max import higher_of
 
 
-class Predictions:
+class Dense:
+    """Rows of probabilities, held cell by cell."""
+
+    def __init__(self, table: Cells) -> None:
+        self.table = table
+
+    def highest(self, factors: Floats) -> Floats:
+        """Return the highest of each column, with each row multiplied by its factor."""
+        return _highest_products(self.table, factors)
+
+    @cached_property
+    def _negative_entropies(self) -> Cells:
+        return np.asarray(self.table * np.log(np.maximum(self.table, np.finfo(self.table.dtype).tiny)))
+
+    def negative_entropy(self, weights: Floats) -> Floats:
+        """Return the weighted sum of p ln p down each column."""
+        return np.asarray(sum_rows(self._negative_entropies, weights, np.zeros((len(weights), 1), np.int64), 1)[0])
+
+
+class Predictions(Dense):
     """A table with a row for each hypothesis, and the variables' states end to end.
 
     Of the findings it counts only `partial`: those that leave something open. Unless it must be `precise`, it is kept
@@ -60,15 +81,15 @@ class Predictions:
         sums = sum_rows(self._cells, weights, groups, count)[:, self._columns]
         return np.where(self._opposite, np.maximum(totals - sums, 0), sums), totals[:, 0]
 
-    @cached_property
-    def table(self) -> Cells:
-        table = self._cells.take(self._columns, axis=1)
-        return np.subtract(1, table, out=table, where=self._opposite)
+    def merged(self, weights: Floats, groups: Ints, count: int) -> tuple[Dense, Floats]:
+        """Return the weighted mean of the rows in each group, and the group's weight."""
+        sums, totals = self.sums(weights, groups, count)
+        return Dense(sums / np.where(totals > 0, totals, 1)[:, None]), totals
 
     @cached_property
-    def negative_entropies(self) -> Cells:
-        """p ln p for each cell."""
-        return np.asarray(self.table * np.log(np.maximum(self.table, np.finfo(self.table.dtype).tiny)))
+    def table(self) -> Cells:  # type: ignore[override]
+        table = self._cells.take(self._columns, axis=1)
+        return np.subtract(1, table, out=table, where=self._opposite)
 
     def _derived(self, name: str, first: dict[int, int]) -> Floats:
         model = self._model
@@ -112,3 +133,16 @@ class Predictions:
 def _normalised(rows: Floats) -> Floats:
     totals = rows.sum(axis=-1, keepdims=True)
     return np.asarray(rows / np.where(totals > 0, totals, 1))
+
+
+@kernel
+def _highest_products(table: Cells, factors: Floats) -> Floats:
+    """No cell is above 1, so most rows can be passed over."""
+    best, lowest = np.zeros(table.shape[1]), 0.0
+    for h in range(len(table)):
+        if factors[h] > lowest:
+            for column in range(len(best)):
+                best[column] = max(best[column], factors[h] * table[h, column])
+            if h % 16 == 0 and len(best):
+                lowest = best.min()
+    return best

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cpnbuild.errors import TooLarge, listing
-from cpnbuild.inference.hypotheses.causes import Causes, effects_of
+from cpnbuild.inference.hypotheses.causes import Causes, noisy
 from cpnbuild.network import Network
-from cpnbuild.tables import Floats, Ints, Logistic, NoisyMax, Table
+from cpnbuild.tables import Floats, Ints, Logistic, NoisyMax, NoisyMin
 
 LOGISTIC, NOISY_MAX, TABULAR = range(3)
 KIND, SIZE, FIRST, LAST, CELLS, STATES = range(6)
@@ -56,6 +56,8 @@ class Signs:
         self._bias: list[float] = []
         self._cells: list[Floats] = []
         self._links: list[tuple[int, int, float]] = []
+        self._noisy_links: list[tuple[Ints, Ints, Floats]] = []
+        """Like `_links`, but with the slot of a parent's state in place of a term."""
         self._pairs: dict[tuple[int, int], int] = {}
         self._cell_count = self._state_count = 0
         lower = [name for name in network.order if name not in causes.root_of]
@@ -104,7 +106,10 @@ class Signs:
             self.readings.update({other.name: (sign, other.table.dense()) for other in others})
             if isinstance(head.table, Logistic):
                 return self._add_logistic(head.parents, head.table)
-            if isinstance(head.table, NoisyMax):
+            if isinstance(head.table, NoisyMin):  # the sign has its states the other way round
+                self.readings[head.name] = sign, np.eye(len(head.states))[::-1]
+                self.readings.update({other.name: (sign, other.table.dense()[::-1]) for other in others})
+            if isinstance(head.table, NoisyMax | NoisyMin):
                 return self._add_noisy_max(head.name)
             group = [head.name]
         outside = list(dict.fromkeys(p for name in group for p in self._network[name].parents if p not in group))
@@ -151,21 +156,17 @@ class Signs:
 
     def _add_noisy_max(self, name: str) -> None:
         """The scores are ln P(below k | at most k), for each later state k."""
-        tree = list(self._tree(name))
-        first = self._open(
-            NOISY_MAX, tree[0][1].shape[-1], np.sum([_steps(table.leak) for _, table in tree], axis=0).tolist()
-        )
-        for parents, table in tree:
-            effects = [effect for effect in effects_of(table) if parents[effect[0]] not in self.joins]
-            steps = _steps(table.effects[[row for _, _, row in effects]]).tolist()
-            for (axis, state, _), row in zip(effects, steps, strict=True):
-                for cause in self._having(parents[axis], state):
-                    self._links += [(cause, score, value) for score, value in enumerate(row, first) if value]
+        tree = {member: noisy(self._network[member].table) for member in self._tree(name)}
+        bias = sum(_steps(table.leak) for table in tree.values())
+        first = self._open(NOISY_MAX, len(self._network[name].states), np.asarray(bias).tolist())
+        for member, table in tree.items():
+            slots, rows = self._causes.effects(member)
+            for score, steps in enumerate(_steps(table.effects[rows]).T, first):
+                self._noisy_links.append((slots, np.full(len(slots), score), steps))
 
-    def _tree(self, name: str) -> Iterator[tuple[tuple[str, ...], NoisyMax]]:
-        variable = self._network[name]
-        yield variable.parents, noisy(variable.table)
-        for parent in variable.parents:
+    def _tree(self, name: str) -> Iterator[str]:
+        yield name
+        for parent in self._network[name].parents if self.joins else ():
             if parent in self.joins:
                 yield from self._tree(parent)
 
@@ -184,9 +185,13 @@ class Signs:
         count = self._causes.count
         signs, bias = np.array(self._signs, np.int64).reshape(-1, 6), np.array(self._bias, np.float64)
         links = np.array(self._links, np.float64).reshape(-1, 3)
+        if self._noisy_links:
+            slots, scores, values = map(np.concatenate, zip(*self._noisy_links, strict=True))
+            causes, which = self._causes.expanded(slots)
+            links = np.vstack([links, np.column_stack([causes, scores[which], values[which]])[values[which] != 0]])
         links = links[np.argsort(links[:, 0], kind="stable")]
         terms, scores, values = links[:, 0].astype(np.int64), links[:, 1].astype(np.int64), links[:, 2].copy()
-        self._links.clear()
+        self._links, self._noisy_links = [], []
         sign_of = np.repeat(np.arange(len(signs)), signs[:, LAST] - signs[:, FIRST])
         self.pairs = np.array(sorted(self._pairs), np.int64).reshape(-1, 2)
         ends = sorted(end for (a, b), term in self._pairs.items() for end in ((a, b, term), (b, a, term)))
@@ -214,11 +219,6 @@ class Signs:
             np.ascontiguousarray(partners[:, 1:]),
             np.exp(fields),
         )
-
-
-def noisy(table: Table) -> NoisyMax:
-    assert isinstance(table, NoisyMax)
-    return table
 
 
 def _steps(rows: Floats) -> Floats:

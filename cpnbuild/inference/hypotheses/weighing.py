@@ -11,12 +11,15 @@ import numpy as np
 from cpnbuild.inference.hypotheses.model import Model, Seen
 from cpnbuild.inference.hypotheses.predictions import Predictions
 from cpnbuild.inference.hypotheses.sets import BATCHES, HypothesisSet, estimate, log_sum, sum_causes, thin
+from cpnbuild.inference.hypotheses.sparse import SparsePredictions
 from cpnbuild.tables import Floats, Ints
 
 _MOST_CELLS = 2**24
 """The limit of a table of predictions, unless it would have fewer rows than `_FEWEST_ROWS`."""
 _FEWEST_ROWS = 512
 _MOST_TABLES = 3
+_SPARSE = 5
+"""Predictions are sparse if a hypothesis changes less than one in so many of their cells."""
 _LEAST_ERROR = 1e-6
 """No answer from a partial list claims better: its tables are in single precision."""
 
@@ -27,7 +30,7 @@ class Tabulated(NamedTuple):
     rows: Ints
     log_chances: Floats
     batches: Ints
-    predictions: Predictions
+    predictions: Predictions | SparsePredictions
     precise: bool
     slots: Ints
     """The slot of each column."""
@@ -107,6 +110,14 @@ class Weighing:
         known = self.known(table)
         return np.where(np.isnan(known), sums, totals[:, None] * known)
 
+    @cached_property
+    def _changes(self) -> float:
+        """About how many states of signs a hypothesis changes. Linked pairs of causes have no sparse form."""
+        if len(self.model.signs.pairs):
+            return np.inf
+        links = np.append(np.diff(self.model.signs.couplings.link_starts), 0)
+        return 2 * float(links[self.found.hypotheses].sum()) / max(len(self.found.logs), 1)
+
     def tabulated(self, variables: Ints, most_rows: int) -> Tabulated:
         """Return predictions for these variables. The rows depend on the origin alone, never on who asked first."""
         partial, tables, found = self._split[1], self.origin._tables, self.origin.found
@@ -114,12 +125,18 @@ class Weighing:
         table = tables.get(key)
         if table is None:
             slots = self.model.slots_of(variables)
-            room = max(_FEWEST_ROWS, _MOST_CELLS // max(len(slots), 1))
+            signs, changes = self.model.own_signs[variables], self.origin._changes
+            sparse = changes * _SPARSE < len(slots) and (signs >= 0).all() and len(np.unique(signs)) == len(signs)
+            room = max(_FEWEST_ROWS, int(_MOST_CELLS / max(2 * changes if sparse else len(slots), 1)))
             precise = found.complete and len(found.logs) <= room
             count = room if precise else min(room, most_rows)
             rows, log_chances, batches = thin(found.batches, found.logs + found.log_u, found.logs, count, 0.5)
-            names = [self.model.slots.names[variable] for variable in variables.tolist()]
-            predictions = Predictions(self.model, found.hypotheses[rows], names, partial, precise)
+            predictions: Predictions | SparsePredictions
+            if sparse:
+                predictions = SparsePredictions.of(self.model, found.hypotheses[rows], signs, partial)
+            else:
+                names = [self.model.slots.names[variable] for variable in variables.tolist()]
+                predictions = Predictions(self.model, found.hypotheses[rows], names, partial, precise)
             if len(tables) >= _MOST_TABLES:
                 tables.clear()
             table = tables[key] = Tabulated(rows, log_chances, batches, predictions, precise, slots)

@@ -1,0 +1,75 @@
+"""A spreadsheet with known column titles, for features that take their numbers from one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from cpnbuild.cases.sheets import Sheet, read_sheets
+from cpnbuild.errors import CpnError, Location, listing
+from cpnbuild.network.spelling import fold
+
+_ROWS_ABOVE_HEADER = 20
+
+
+@dataclass(frozen=True)
+class Records:
+    columns: dict[str, list[str]]
+    """The cells under each title that the file has, without stray spaces."""
+    _sheet: Sheet
+    _rows: list[int]
+    _places: dict[str, int]
+
+    def error(self, message: str, index: int, title: str) -> CpnError:
+        """Return an error at one cell."""
+        return CpnError([self._sheet.problem(message, self._rows[index], self._places[title])])
+
+    def row(self, index: int) -> int:
+        """Return a record's row, as a spreadsheet shows it."""
+        return self._rows[index]
+
+
+def read_records(path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str] = ()) -> Records:
+    """Read the columns with these titles, in any order and letter case, from a CSV or xlsx file."""
+    file, known = Path(path), {fold(title): title for title in (*required, *optional)}
+    refusals, found = [], []
+    for sheet in read_sheets(file):
+        try:
+            for number, cells in islice(sheet.rows(), _ROWS_ABOVE_HEADER):
+                titles = [known.get(fold(cell.strip().replace(" ", "_")), cell.strip()) for cell in cells]
+                if set(required) <= set(titles):
+                    found.append((sheet, number, titles))
+                    break
+        except CpnError as error:  # a wrong delimiter breaks quoted cells
+            refusals.append(error)
+    if len(found) > 1:
+        raise CpnError(f"{file} has several sheets with the columns {listing(required)}; keep one")
+    if not found:
+        raise (
+            refusals[0] if refusals else CpnError(f"no row has the titles {listing(required)}", Location(str(file), 1))
+        )
+    return _below(*found[0], list(known.values()))
+
+
+def _below(sheet: Sheet, header: int, titles: list[str], known: list[str]) -> Records:
+    for place, title in enumerate(titles):
+        if title in known and title in titles[:place]:
+            raise CpnError([sheet.problem(f"the column {title} is given twice", header, place)])
+        for meant in get_close_matches(title.lower(), [each for each in known if each not in titles], 1, 0.8):
+            raise CpnError([sheet.problem(f"no column is called {title}; did you mean {meant}?", header, place)])
+    places = {title: titles.index(title) for title in known if title in titles}
+    width = max(place for place, title in enumerate(titles) if title) + 1
+    numbers, rows = [], []
+    for number, cells in sheet.rows():
+        if number > header and cells != titles:
+            if len(cells) > width and any(map(str.strip, cells[width:])):
+                message = "this cell has no title; put quotes round a name or number that has a comma in it"
+                raise CpnError([sheet.problem(message, number, width)])
+            numbers.append(number)
+            rows.append(cells if len(cells) >= width else cells + [""] * (width - len(cells)))
+    columns = {title: [row[place].strip() for row in rows] for title, place in places.items()}
+    return Records(columns, sheet, numbers, places)
