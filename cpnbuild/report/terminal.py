@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cpnbuild.diagnosis import Diagnosis, WorkUp
+from cpnbuild.diagnosis.clinic import TIE
 from cpnbuild.errors import listing, printable
 from cpnbuild.network import Finding, Network, Variable
 from cpnbuild.site.catalogue import Description
@@ -72,6 +73,15 @@ def percent(probability: float) -> str:
     return "<0.1%" if probability < 0.001 else ">99.9%" if probability > 0.999 else f"{probability:.1%}"
 
 
+def gain_words(gain: float) -> str:
+    """Among thousands of diseases, even the best test has a tiny mean gain.
+
+    >>> [gain_words(gain) for gain in (0.12345, 0.000012345, 1e-15)]
+    ['0.1235', '1.23e-05', '0']
+    """
+    return f"{gain:.4f}" if gain >= 0.001 else f"{gain:.2e}" if gain >= TIE else "0"
+
+
 def bar(share: float) -> ProgressBar:
     return ProgressBar(1, share, _BAR_WIDTH, complete_style="cyan", finished_style="cyan", style="grey23")
 
@@ -108,7 +118,8 @@ def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
     ):
         if offers:
             lines = [
-                (each.test, f"{each.gain:.4f}", f"{each.cost:g}", _label(network[each.test])) for each in offers[:most]
+                (each.test, gain_words(each.gain), f"{each.cost:g}", _label(network[each.test]))
+                for each in offers[:most]
             ]
             parts += [table(heading, ["Test", ">Gain (nats)", ">Cost", ""], lines), *more(len(offers), most, "tests")]
     return parts

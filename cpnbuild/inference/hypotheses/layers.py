@@ -23,13 +23,14 @@ from cpnbuild.tables import Floats, Ints
 _SURE_CHILDREN = 15_000
 _SAMPLED_CHILDREN = 10_000
 _SAMPLED_KEPT = 1_000
-_QUICK_PARENTS = 1_000
+_QUICK_PARENTS, _QUICK_CHILDREN = 1_000, 5_000_000
+"""Where `proposals` suits, sampling is so cheap that it takes the place of most of the listing."""
 _WHOLE_LAYER = 65_000
 """A layer with no more children than this has them all listed: every triple of 50 diseases."""
 _KEPT = 12_000
 _CLIMBING = 1_500
 """The number of climbs, times the number of causes."""
-_FEWEST_PARENTS = 16
+_FEWEST_PARENTS, _FEWEST_QUICK_PARENTS = 16, 4
 _NEGLIGIBLE_PARENT = 1e-5
 _NEGLIGIBLE_LAYER = 3e-4
 _PEAKS_FOLLOWED = 8
@@ -105,7 +106,8 @@ def _paths_to_peaks(model: Model, query: Query, effort: int, rng: np.random.Gene
     Their children are listed however unlikely they are, so a peak is in the set even if all its subsets are poor.
     """
     found, logs = peaks(model, query, effort, rng)
-    found = found[logs > logs[0] + _LOWEST_PEAK][: effort * _PEAKS_FOLLOWED]
+    followed = _FEWEST_QUICK_PARENTS if proposals.suits(query, query.allowed) else effort * _PEAKS_FOLLOWED
+    found = found[logs > logs[0] + _LOWEST_PEAK][:followed]
     paths = [np.zeros(1, np.int64)]
     for peak in found:
         causes = peak[peak >= 0]
@@ -145,17 +147,18 @@ def _grow(
     log_weights = layer.logs + layer.log_u
     top = log_weights.max(initial=-math.inf)
     floor = log_total + math.log(_NEGLIGIBLE_PARENT / effort)
-    chosen = sure.copy()
+    quick, chosen = proposals.suits(query, causes), sure.copy()
     if not (whole or (layer.complete and len(sure) * width <= effort * _WHOLE_LAYER)):
         ranked = np.where(sure, layer.logs, -math.inf)
-        best = highest(ranked, effort * max(_FEWEST_PARENTS, _SURE_CHILDREN // width))
+        fewest = _FEWEST_QUICK_PARENTS if quick else effort * _FEWEST_PARENTS
+        best = highest(ranked, max(fewest, effort * _SURE_CHILDREN // width))
         chosen = _among(layer.hypotheses, keys, paths)
         chosen[best[ranked[best] > floor]] = True
-        chosen[best[highest(ranked[best], effort * _FEWEST_PARENTS)]] = True
+        chosen[best[highest(ranked[best], fewest)]] = True
         chosen &= sure
     listed = np.flatnonzero(chosen)
-    quick = proposals.suits(query, causes)
-    count = effort * (_QUICK_PARENTS if quick else max(_FEWEST_PARENTS, _SAMPLED_CHILDREN // width))
+    count = effort * (min(_QUICK_PARENTS, _QUICK_CHILDREN // width) if quick else _SAMPLED_CHILDREN // width)
+    count = max(count, effort * _FEWEST_PARENTS)
     sizes = np.exp(log_weights - top) * ~chosen
     least = math.exp(min(floor - top, 700)) if len(sure) else 0.0
     drawn, log_chances, batches = sample(sizes, layer.batches, count, least, rng.random())

@@ -22,6 +22,8 @@ TARGET_ERROR = 0.01
 EFFORTS = (1, 4, 16)
 """The sizes of the sets that are tried, until the diseases' estimated error is within the target."""
 _MB_PER_EFFORT = 16
+_MOST_WORK = 200_000
+"""The limit of an effort times the number of causes, which keeps an answer to seconds."""
 _ALL_ROWS = 2**62
 
 SWEEPS, BURN_IN, SPACING = 20_000, 2_000, 20
@@ -39,6 +41,7 @@ class Hypotheses:
             raise TooLarge(f"it needs at least {_MB_PER_EFFORT} MB")
         self.model, self._memory_mb, self._seed = Model(slots), memory_mb, seed
         self._efforts = [effort for effort in EFFORTS if effort * _MB_PER_EFFORT <= memory_mb]
+        self._efforts[1:] = [each for each in self._efforts[1:] if each * self.model.causes.count <= _MOST_WORK]
 
     def weighing(self, seen: Seen) -> Weighing:
         """Weigh the hypotheses. The log evidence is -inf only if the findings are proved impossible."""

@@ -38,7 +38,7 @@ def _expected(sizes: Floats, step: float) -> float:
 def some_children(
     q: Query, w: Workspace, parents: Ints, causes: Ints, uniform: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    """Return the parent, newest cause and ln L of some children, and the logarithm of each one's chance to be picked."""
+    """Return the parent, newest cause and ln L of some children, and the logarithm of each one's chance of a pick."""
     c = q.couplings
     places = np.full(len(q.gain), len(causes))
     places[causes] = np.arange(len(causes))
