@@ -43,7 +43,7 @@ def measure(title, make):
     engine, compiling = timed(cpnbuild.Engine, network)
     cohort, diseases = patients(network, 9, present=10, absent=10), tuple(network.diseases)
     answers, differential = zip(*(timed(engine.posterior, each, diseases) for each in cohort), strict=True)
-    ranking = [timed(cpnbuild.diagnose, engine, each)[1] for each in cohort]
+    ranking = [timed(partial(cpnbuild.diagnose, reasons=False), engine, each)[1] for each in cohort]
     peak, errors = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, "exact"
     if not answers[0].exact:
         found = [answer.concatenated(diseases)[1::2] for answer in answers]

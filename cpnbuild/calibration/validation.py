@@ -117,8 +117,7 @@ def _shares(truth: Truth, patients: int) -> Floats:
 
 def _misfits(engine: Engine, cases: Cases, truth: Truth) -> list[Misfit]:
     network, answers = cases.network, _answers(cases)
-    traits = {each.trait for variable in network.values() if variable.scale for each in variable.scale.corrections}
-    columns = [n for n, name in enumerate(cases.names) if not answers[n] and name not in traits]
+    columns = [n for n, name in enumerate(cases.names) if not answers[n] and name not in network.traits]
     names = [cases.names[column] for column in columns]
     groups = {"no disease": (truth <= 0).all(axis=1)} | dict(zip(network.diseases, (truth == 1).T, strict=True))
     members = np.array([np.ones(len(cases)), *groups.values()])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 
 import numpy as np
@@ -14,6 +14,8 @@ from cpnbuild.network import Network
 from cpnbuild.tables import Floats
 
 UNKNOWN = -1
+UNCERTAIN = -2
+"""A cell with a range, several states or likelihoods, while a file is being read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Cases:
     """Each patient's row number, as a spreadsheet shows it."""
     ids: tuple[str, ...]
     unmatched: tuple[Unmatched, ...]
+    uncertain: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """By row: ranges, sets of states and likelihoods, which `states` has as unknown. See `read_cases`."""
 
     def __post_init__(self) -> None:
         arrays: list[NDArray[np.generic]] = [self.states, self.rows, *self.measurements.values()]
@@ -52,7 +56,7 @@ class Cases:
 
     def __reduce__(self) -> tuple[type[Cases], tuple[object, ...]]:
         fields = self.network, self.names, self.states, dict(self.measurements), self.rows, self.ids, self.unmatched
-        return Cases, fields
+        return Cases, (*fields, self.uncertain)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,4 +83,4 @@ class Cases:
             if state != UNKNOWN:
                 value = float(self.measurements[name][index]) if name in self.measurements else math.nan
                 found[name] = self.network[name].states[state] if math.isnan(value) else value
-        return found
+        return found | dict(self.uncertain.get(int(self.rows[index]), {}))

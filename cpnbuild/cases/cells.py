@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Set
 
-from cpnbuild.cases.cases import UNKNOWN
+from cpnbuild.cases.cases import UNCERTAIN, UNKNOWN
 from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.header import Column
 from cpnbuild.errors import CpnError, listing
@@ -79,13 +79,21 @@ class CellReader:
             return UNKNOWN, math.nan
         if number and (folded not in self._states or (self._unit and not number["unit"])):
             text = f"{self._digits(number)} {number['unit'] or self._unit}".rstrip()
+        text = text if folded in self._states or number else self.with_unit(text)
         try:
             value = measurement(variable, text) if variable.scale and text not in variable.states else None
             if variable.scale and value is not None:
                 return variable.scale.state(value), value
-            return int(observe(variable, text)), math.nan
+            observation = observe(variable, text)
+            # Traits move a range, so even one within a single state cannot be settled here.
+            moved = variable.scale and variable.scale.corrections and fold(text) not in self._states
+            return observation if isinstance(observation, int) and not moved else UNCERTAIN, math.nan
         except CpnError as error:
             raise CpnError(self._explained(text, error)) from None
+
+    def with_unit(self, text: str) -> str:
+        """Return a range in the unit of its column's title."""
+        return f"{text} {self._unit}" if self._unit and text[-1:].isdigit() and "|" not in text else text
 
     def _digits(self, number: re.Match[str]) -> str:
         """Return a number with a decimal point, and without thousands separators or unit."""

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cpnbuild.cases.cases import UNKNOWN, Cases, Unmatched
+from cpnbuild.cases.cases import UNCERTAIN, UNKNOWN, Cases, Unmatched
 from cpnbuild.cases.cells import CellReader, decimal_marks
 from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.header import Column, Header, Names, find_header, match_columns
@@ -25,6 +25,7 @@ from cpnbuild.tables import Floats
 
 _ROWS_AT_ONCE = 256
 _MOST_PROBLEMS_OF_A_KIND = 5
+_ONLY_DIAGNOSIS = "is uncertain, which only diagnose takes; give one state or measurement, or empty the cell"
 _SUMMARIES = ("total", "totals", "grand total", "sum", "count", "mean", "average", "median", "sd", "min", "max")
 
 
@@ -60,8 +61,11 @@ class _Mistakes(Problems):
         return room > 0
 
 
-def read_cases(path: str | os.PathLike[str], network: Network) -> Cases:
-    """Read the patients of a CSV or xlsx file. Every row that is not empty becomes a patient or an error."""
+def read_cases(path: str | os.PathLike[str], network: Network, *, uncertain: bool = False) -> Cases:
+    """Read the patients of a CSV or xlsx file. Every row that is not empty becomes a patient or an error.
+
+    Learning and scoring need each finding to be one state, so an uncertain one is an error unless it is asked for.
+    """
     path, names = Path(path), Names(network)
     header = find_header(path, read_sheets(path), names)
     mistakes = _Mistakes(header)
@@ -80,13 +84,20 @@ def read_cases(path: str | os.PathLike[str], network: Network) -> Cases:
         _check_last_row(texts[0], rows, mistakes)
 
     states = np.empty((len(rows), len(columns)), np.int32)
-    measurements = {}
+    measurements, doubts = {}, dict[int, dict[str, str]]()
     for index, (column, reader) in enumerate(zip(columns, readers, strict=True)):
         states[:, index], values = _read_column(column, reader, texts[column.position], rows, mistakes)
+        for row, text in _uncertain_cells(states[:, index], texts[column.position], rows):
+            if not uncertain and not mistakes.at(
+                f"{column.variable.name} = {text} {_ONLY_DIAGNOSIS}", row, column.position
+            ):
+                break
+            doubts.setdefault(row, {})[column.variable.name] = readers[index].with_unit(text)
         if column.variable.scale:
             measurements[column.variable.name] = values
     if identifier is not None:
         _check_first_row(texts[identifier], states, rows, mistakes)
+    states[states == UNCERTAIN] = UNKNOWN
     unmatched = tuple(
         Unmatched(title, names.nearest(title)) if title else Unmatched(f"{column_letters(position)} (no name)")
         for position in left
@@ -94,7 +105,7 @@ def read_cases(path: str | os.PathLike[str], network: Network) -> Cases:
     )
     ids = tuple(map(str, rows.tolist())) if identifier is None else _identifiers(texts[identifier], rows)
     variables = tuple(column.variable.name for column in columns)
-    cases = _corrected(Cases(network, variables, states, measurements, rows, ids, unmatched), columns, mistakes)
+    cases = _corrected(Cases(network, variables, states, measurements, rows, ids, unmatched, doubts), columns, mistakes)
     mistakes.check()
     if not len(cases):
         raise CpnError(f"{path} has a header but no patients; give each patient a row below it")
@@ -234,6 +245,12 @@ def _read_column(
             if not mistakes.at(f"{error}{again}", first, column.position):
                 break
     return states[codes], values[codes]
+
+
+def _uncertain_cells(states: NDArray[np.int32], texts: _Texts, rows: NDArray[np.int32]) -> list[tuple[int, str]]:
+    patients = np.flatnonzero(states == UNCERTAIN)
+    distinct, codes = (list(texts.distinct), texts.codes()) if len(patients) else ([], patients)
+    return [(int(rows[patient]), unguarded(distinct[codes[patient]]).strip()) for patient in patients]
 
 
 def _identifiers(texts: _Texts, rows: NDArray[np.int32]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import io
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
@@ -17,9 +17,10 @@ from cpnbuild.cases.formulas import guarded
 from cpnbuild.cases.sheets import OTHER_SPREADSHEETS, WORKBOOKS
 from cpnbuild.errors import CpnError, Problems
 from cpnbuild.files import write_text
-from cpnbuild.network import CaseLayout, Network, Variable, observe
-from cpnbuild.network.findings import measurement
+from cpnbuild.network import CaseLayout, Findings, Network, Variable, observe
+from cpnbuild.network.findings import finding_text, measurement
 from cpnbuild.network.layout import code_key
+from cpnbuild.network.ranges import is_range
 from cpnbuild.network.spelling import fold
 
 
@@ -44,7 +45,7 @@ def _cell(value: object) -> str:
     return "" if value is None else guarded(str(value).replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterable[Mapping[str, str | float]]) -> None:
+def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterable[Findings]) -> None:
     """Write patients so that `read_cases` gives them back. Each variable that any of them has gets a column."""
     path, problems = Path(path), Problems()
     entry = lru_cache(maxsize=2**16, typed=True)(partial(_entry, network.layout))
@@ -56,7 +57,9 @@ def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterab
                 variable = network[name]
                 if variable.name in record:
                     raise CpnError(f"{variable.name} is given twice")
-                record[variable.name] = entry(variable, finding)
+                record[variable.name] = entry(
+                    variable, finding_text(finding) if isinstance(finding, Collection) else finding
+                )
             except CpnError as error:
                 problems.absorb(error, context=f"in patient {number}")
         records.append(record)
@@ -71,7 +74,10 @@ def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterab
 
 def _entry(layout: CaseLayout, variable: Variable, finding: str | float) -> str | float:
     """Return a finding as its state's own name, or as a number in the variable's unit."""
-    state = variable.states[int(observe(variable, finding))]
+    observation = observe(variable, finding)
+    if not isinstance(observation, int) or (isinstance(finding, str) and is_range(variable, finding)):
+        return finding
+    state = variable.states[observation]
     value = measurement(variable, finding) if variable.scale and finding != state else None
     if value is None:
         return state

@@ -21,7 +21,7 @@ Model = Annotated[str, Argument(help="A site file, a bundled site's name, or a n
 Plugins = Annotated[list[Path] | None, Option("--features", help="A Python file of more features.", metavar="FILE.py")]
 FindingOptions = Annotated[
     list[str] | None,
-    Option("--finding", "-f", help="A state or a measurement; repeat for each finding.", metavar="NAME=VALUE"),
+    Option("--finding", "-f", help="A state, measurement, range (4..5) or a|b; repeat for each.", metavar="NAME=VALUE"),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Memory = Annotated[int, Option(min=1, help="The memory budget for inference, in MB.", metavar="MB")]
@@ -70,10 +70,10 @@ def engine_from(
     return Engine(network, method=method, memory_mb=memory)
 
 
-def cases_from(path: Path, network: "Network") -> "Cases":
+def cases_from(path: Path, network: "Network", uncertain: bool = False) -> "Cases":
     from cpnbuild.cases import read_cases
 
-    cases = read_cases(path, network)
+    cases = read_cases(path, network, uncertain=uncertain)
     for column in cases.unmatched:
         note(f"{path}: {column}")
     return cases

@@ -50,6 +50,7 @@ def diagnose(
     top: Annotated[int, Option(min=1, help="How many diseases, tests or patients to list.", metavar="N")] = 10,
     lambda_c: LambdaC = 0.0,
     panel: Annotated[int, Option(min=0, help="Also propose this many tests to order at once.", metavar="K")] = 0,
+    reasons: Annotated[bool, Option(help="Weigh each finding, and look for conflicts.")] = True,
     workers: Workers = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
@@ -70,12 +71,12 @@ def diagnose(
     engine = engine_from(model, plugins, method, memory, findings)
     network = engine.network
     if cases:
-        patients = cases_from(cases, network)
+        patients = cases_from(cases, network, uncertain=True)
         watch = partial(progress, total=len(patients), what="Patients")
         results = diagnosis.diagnose_cases(engine, patients, lambda_c=lambda_c, workers=workers, progress=watch)
         _report_cases(results, output, as_json, top)
         return
-    result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, panel=panel, leading=top)
+    result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, panel=panel, leading=top, reasons=reasons)
     if not network.diseases and not show:
         note(f"{diagnosis.NO_ROLES}. Here is every variable.")
         show = list(network)

@@ -6,6 +6,7 @@ from cpnbuild.diagnosis.cohort import EVERY_TEST, Arm, Cohort
 from cpnbuild.diagnosis.differential import Candidate, Diagnosis, NextTest, diagnose
 from cpnbuild.diagnosis.measures import Estimate, Outcome, Summary, critical_start, estimate, measure
 from cpnbuild.diagnosis.patients import sample_cases, sample_patient
+from cpnbuild.diagnosis.reasons import Conflict, Reason
 from cpnbuild.diagnosis.simulation import WorkUp, WorkUpStep, simulate
 from cpnbuild.diagnosis.strategy import Strategy
 
@@ -15,12 +16,14 @@ __all__ = [
     "Arm",
     "Candidate",
     "Cohort",
+    "Conflict",
     "Diagnoses",
     "Diagnosis",
     "Estimate",
     "NextTest",
     "Outcome",
     "PatientDiagnosis",
+    "Reason",
     "Strategy",
     "Summary",
     "WorkUp",

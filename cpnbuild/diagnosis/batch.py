@@ -90,7 +90,8 @@ def diagnose_cases(
     evidence = tuple(cases.names[column] for column in columns)
     if not evidence:
         raise CpnError(f"the cases have no column of findings, only of answers: {listing(withheld)}")
-    findings = replace(cases, names=evidence, states=cases.states[:, columns])
+    doubts = {row: {n: text for n, text in each.items() if n not in answers} for row, each in cases.uncertain.items()}
+    findings = replace(cases, names=evidence, states=cases.states[:, columns], uncertain=doubts)
     work = _Work(clinic, findings, Strategy(lambda_c=lambda_c))
     finished = dict(progress(in_parallel(work.patient, len(cases), workers)))
     patients = tuple(finished[index] for index in range(len(cases)))

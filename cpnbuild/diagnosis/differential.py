@@ -11,8 +11,10 @@ from cpnbuild.diagnosis import panels
 from cpnbuild.diagnosis.beliefs import Beliefs
 from cpnbuild.diagnosis.clinic import Clinic, Model
 from cpnbuild.diagnosis.policies import Chooser, ranking, scores
+from cpnbuild.diagnosis.reasons import Conflict, Reason, weigh_findings
 from cpnbuild.diagnosis.strategy import Strategy
-from cpnbuild.network import Findings, Network
+from cpnbuild.inference.combination import Combination
+from cpnbuild.network import Finding, Findings, Network
 
 
 class NextTest(NamedTuple):
@@ -41,17 +43,32 @@ class Diagnosis:
     """Tests to order at once. Each gain is what that test adds, about the whole disease pattern, to those before."""
     kinds: dict[str, list[Candidate]]
     """For the leading diseases that have severities or details: the likeliest of each, given that it is present."""
+    reasons: dict[str, list[Reason]]
+    """For the leading diseases: what each finding says about them, the weightiest first."""
+    conflicts: list[Conflict]
+    """Findings that the others speak against, the likeliest culprit first."""
+    combination: Combination | None
+    """The most probable combination of diseases."""
+    findings: dict[str, Finding]
+    """As they were given, by their variables' own names."""
     log_evidence: float
     exact: bool
     error: float
 
 
 def diagnose(
-    model: Model, findings: Findings | None = None, *, lambda_c: float = 0.0, panel: int = 0, leading: int = 10
+    model: Model,
+    findings: Findings | None = None,
+    *,
+    lambda_c: float = 0.0,
+    panel: int = 0,
+    leading: int = 10,
+    reasons: bool = True,
 ) -> Diagnosis:
     """Return the differential and the next tests, which are ranked by gain less `lambda_c` times cost.
 
-    `panel` asks for that many tests to order at once, and `leading` is how many diseases get their `kinds`.
+    `panel` asks for that many tests to order at once. The `leading` diseases get their `kinds` and `reasons`.
+    Reasons, conflicts and the combination take a pass for each finding, which `reasons=False` saves.
 
     >>> import cpnbuild
     >>> diagnosis = diagnose(cpnbuild.load("clinic"), {"fever": "present", "cough": "present"})
@@ -67,12 +84,18 @@ def diagnose(
         tests = [
             NextTest(clinic.tests[n], gains[n], costs[n]) for n in ranking(scores(beliefs, strategy), beliefs.untested)
         ]
+    leaders = [clinic.diseases[number] for number in order[:leading]]
+    why, conflicts = weigh_findings(clinic.engine, findings, posterior, leaders) if findings and reasons else ({}, [])
     return Diagnosis(
         clinic.network,
         {clinic.diseases[number]: float(beliefs.presence[number]) for number in order},
         tests,
         _panel(beliefs, strategy) if tests else [],
         _kinds(beliefs, [number for number in order[:leading] if beliefs.presence[number] > 0]),
+        why,
+        conflicts,
+        beliefs.answers.combination() if reasons and clinic.weights.any() else None,
+        {clinic.network[name].name: finding for name, finding in (findings or {}).items()},
         posterior.log_evidence,
         posterior.exact,
         posterior.error,

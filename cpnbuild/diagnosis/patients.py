@@ -52,7 +52,7 @@ def sample_cases(
     network = model.network if isinstance(model, Engine) else model
     offered = {name for name, role in network.tests.items() if role.available}
     wanted = {*network.diseases, *offered, *(network[name].name for name in findings or ())}
-    traits = {correction.trait for each in network.values() if each.scale for correction in each.scale.corrections}
+    traits = network.traits
     names = tuple(name for name in network if name not in traits and (hidden or not network.diseases or name in wanted))
     if not 0 < count <= MOST_SAMPLED_CELLS // len(names):
         raise CpnError(f"the number of patients must be from 1 to {MOST_SAMPLED_CELLS // len(names):,} for this model")

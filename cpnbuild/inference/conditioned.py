@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cpnbuild.inference.combination import Combination, likeliest_combination
 from cpnbuild.inference.posterior import Posterior
 from cpnbuild.inference.roles import Condition
 from cpnbuild.network import Findings, Network
@@ -101,6 +102,10 @@ class Conditioned:
         present, expected = chances[:, None] * results, chances[:, None] * overall
         information = divergence(present, expected) + divergence(np.maximum(overall - present, 0), overall - expected)
         return np.asarray(self.engine.roles.weights[diseases] @ information)
+
+    def combination(self) -> Combination:
+        """Return the likeliest disease pattern."""
+        return likeliest_combination(self.engine, self.findings, self.presence)
 
     def drawn(self, rng: np.random.Generator) -> dict[str, int]:
         """Return the states of those variables that are quick to draw together. They include all their parents."""

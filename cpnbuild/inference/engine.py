@@ -107,6 +107,15 @@ class Engine:
             raise self._conflict(findings or {}, evidence)
         return probabilities, marginals
 
+    def without_each(self, findings: Findings, names: Sequence[str], targets: Sequence[str]) -> Iterator[Posterior]:
+        """Yield, for each of `names`, the marginals of that variable and the targets given the other findings."""
+        evidence, everyone = self._slots.read(findings), [self._slots.numbers[self.network[n].name] for n in findings]
+        for name in names:
+            asked = Targets(self.network, self._slots.numbers, dict.fromkeys([*targets, name]))
+            rest = self._slots.restricted(evidence, [each for each in everyone if each != self._slots.numbers[name]])
+            log_evidence, marginals, error = self._method.quick_posterior(rest, asked)
+            yield Posterior(asked, marginals, log_evidence, not error, error)
+
     def posteriors(
         self, names: Sequence[str], states: NDArray[np.integer], targets: Iterable[str], threads: int | None = None
     ) -> tuple[Floats, Floats]:

@@ -47,7 +47,7 @@ class Slots:
         self.starts = np.array(starts, np.int64)
         self.owners = np.repeat(np.arange(len(sizes)), sizes)
         self._start = dict(zip(network, starts, strict=False))
-        self._traits = {c.trait for v in network.values() if v.scale for c in v.scale.corrections}
+        self._traits = network.traits
         # A trait changes how other findings are read, so it never takes the short cut.
         self._plain: dict[tuple[str, object], int] = {
             (name, state): slot

@@ -43,6 +43,8 @@ class JunctionTree:
         weights = self._weights(evidence, [Evidence(_NO_SLOTS, {})]) if evidence.likelihoods else _NO_WEIGHTS
         return self._run(evidence, weights, targets.variables, answers) - self._log_total, answers[0, :-1], 0.0
 
+    quick_posterior = posterior
+
     def given_each(
         self, evidence: Evidence, conditions: Sequence[Evidence], targets: Targets
     ) -> tuple[float, Floats, Floats]:

@@ -5,24 +5,26 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
 from cpnbuild import units
 from cpnbuild.errors import CpnError, Problems, listing, suggestion
 from cpnbuild.network.network import Network
+from cpnbuild.network.ranges import range_likelihoods
 from cpnbuild.network.spelling import fold
 from cpnbuild.network.variable import Variable
 from cpnbuild.tables import Floats
 
 Finding = str | float | bool | Collection[str] | Mapping[str, float]
-"""A state; a measurement, with or without its unit; yes or no; one of several states; or a likelihood by state."""
+"""A state; a measurement, with or without its unit; yes or no; a range; several states; or a likelihood by state."""
 Findings = Mapping[str, Finding]
 Observation = int | Floats
 """The index of a state, or a likelihood for each state."""
 
 _MEASUREMENT = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*((?:[^\W\d]|[%°/])\S*)?")
+_WEIGHTED = re.compile(r"(.*\S)\s*:\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
 _ANSWERS = ({"yes", "y", "true", "present", "positive"}, {"no", "n", "false", "absent", "negative"})
 
 
@@ -57,9 +59,11 @@ def observe(variable: Variable, finding: Finding, norm_factor: float = 1.0) -> O
     if isinstance(finding, bool | np.bool_):
         return _state_of_word(variable, "yes" if finding else "no")
     if isinstance(finding, str):
-        return _state_of_word(variable, finding)
+        return _uncertain(variable, finding, norm_factor)
     if isinstance(finding, Collection) and all(isinstance(state, str) for state in finding):
-        return _likelihoods(variable, finding if isinstance(finding, Mapping) else dict.fromkeys(finding, 1.0))
+        return _likelihoods(
+            variable, (finding if isinstance(finding, Mapping) else dict.fromkeys(finding, 1.0)).items()
+        )
     raise CpnError(f"{variable.name} = {finding!r} is neither a state nor a measurement; leave out what is unknown")
 
 
@@ -120,6 +124,42 @@ def _state_of_number(variable: Variable, number: float, norm_factor: float) -> i
     return matches[0]
 
 
+def _uncertain(variable: Variable, text: str, norm_factor: float) -> Observation:
+    """Read a word, a range, `mild|severe` or `absent:1|present:4`. What leaves only one state is that state."""
+    if fold(text) in map(fold, variable.states):
+        return _state_of_word(variable, text)
+    likelihoods = range_likelihoods(variable, text, norm_factor)
+    if likelihoods is None and "|" in text:
+        parts = [part.strip() for part in text.split("|")]
+        pairs = [_WEIGHTED.fullmatch(part) if part not in variable.states else None for part in parts]
+        if any(pairs) and not all(pairs):
+            raise CpnError(f"{variable.name} = {text}: give every state a likelihood, as in a:1|b:4, or none")
+        weights = [(pair[1], float(pair[2])) if pair else (part, 1.0) for part, pair in zip(parts, pairs, strict=True)]
+        likelihoods = _likelihoods(variable, weights)
+    if likelihoods is None:
+        return _state_of_word(variable, text)
+    return int(likelihoods.argmax()) if np.count_nonzero(likelihoods) == 1 else likelihoods
+
+
+def finding_text(finding: Finding) -> str:
+    """Return a finding as it would be typed.
+
+    >>> [finding_text(each) for each in (38.0, True, ["mild", "severe"], {"absent": 1, "present": 2.5})]
+    ['38', 'yes', 'mild|severe', 'absent:1|present:2.5']
+    """
+    if isinstance(finding, str):
+        return finding
+    if isinstance(finding, bool | np.bool_):
+        return "yes" if finding else "no"
+    if isinstance(finding, Mapping):
+        return (
+            "|".join(f"{state}:{finding_text(weight)}" for state, weight in finding.items())
+            if len(finding) > 1
+            else "".join(finding)
+        )
+    return "|".join(finding) if isinstance(finding, Collection) else repr(float(finding)).removesuffix(".0")
+
+
 def _state_of_word(variable: Variable, word: str) -> int:
     states, wanted = [fold(state) for state in variable.states], fold(word)
     if states.count(wanted) == 1:
@@ -130,7 +170,10 @@ def _state_of_word(variable: Variable, word: str) -> int:
             return matches[0]
     if variable.scale and any(letter.isdigit() for letter in word):
         unit = f" in {variable.unit}" if variable.unit else ""
-        raise CpnError(f"{variable.name} = {word} is not a measurement; write a number{unit} with a decimal point")
+        raise CpnError(
+            f"{variable.name} = {word} is not a measurement; write a number{unit} with a decimal point, "
+            "or a range as in 4..5"
+        )
     raise CpnError(f"{variable.name} has no state named {word}{suggestion(word, variable.states)}")
 
 
@@ -140,13 +183,16 @@ def positive_state(variable: Variable) -> int | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def _likelihoods(variable: Variable, weights: Mapping[str, float]) -> Floats:
-    likelihoods = np.zeros(len(variable.states))
-    for state, weight in weights.items():
+def _likelihoods(variable: Variable, weights: Iterable[tuple[str, float]]) -> Floats:
+    likelihoods, given = np.zeros(len(variable.states)), set[int]()
+    for state, weight in weights:
         if not (isinstance(weight, numbers.Real) and 0 <= weight < math.inf):
             raise CpnError(f"the likelihood of {variable.name} = {state} must be a number of 0 or more")
         index = variable.states.index(state) if state in variable.states else _state_of_word(variable, state)
+        if index in given and likelihoods[index] != weight:
+            raise CpnError(f"{variable.name} = {state} is given two likelihoods")
         likelihoods[index] = weight
+        given.add(index)
     if not likelihoods.any():
         raise CpnError(f"the finding for {variable.name} rules out every state")
     return likelihoods

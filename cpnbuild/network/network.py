@@ -111,6 +111,11 @@ class Network(Mapping[str, Variable]):
         """Every variable with the role of a finding, whether or not this site offers it."""
         return {name: v.role for name, v in self._variables.items() if isinstance(v.role, FindingRole)}
 
+    @cached_property
+    def traits(self) -> frozenset[str]:
+        """The variables, such as height, that move the norms of measurements."""
+        return frozenset(each.trait for v in self._variables.values() if v.scale for each in v.scale.corrections)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the network, atomically, in the format that the file's ending names."""
         from cpnbuild.formats import write_network

@@ -15,12 +15,14 @@ from cpnbuild.diagnosis import Diagnosis, WorkUp
 from cpnbuild.diagnosis.clinic import TIE
 from cpnbuild.errors import listing, printable
 from cpnbuild.network import Finding, Network, Variable
+from cpnbuild.network.findings import finding_text
 from cpnbuild.site.catalogue import Description
 
 _BAR_WIDTH = 16
 _UNLIMITED_WIDTH = 200
 _LIKELY_ENOUGH = 0.05
 """Below this, what a disease would be like if present is not worth a reader's time."""
+_WORTH_SAYING = math.log(1.05)
 _STOPS = {
     "steps": "Stopped at the limit on steps.",
     "threshold": "Stopped, as a disease reached the threshold.",
@@ -112,6 +114,7 @@ def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
     rows = [(network[name].title, percent(chance), bar(chance), kind(name)) for name, chance in leading]
     parts: list[RenderableType] = [table(title, ["Disease", ">Probability", "", "If present, likeliest"], rows)]
     parts += more(len(diagnosis.diseases), top, "diseases")
+    parts += _reasons(diagnosis, top)
     for heading, offers, most in (
         ("Next best tests", tests, top),
         ("Panel to order at once", diagnosis.panel, len(tests)),
@@ -123,6 +126,55 @@ def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
             ]
             parts += [table(heading, ["Test", ">Gain (nats)", ">Cost", ""], lines), *more(len(offers), most, "tests")]
     return parts
+
+
+def factor_words(weight: float) -> str:
+    """Say what a finding does to a disease's odds.
+
+    >>> [factor_words(weight) for weight in (2.0, -0.1, 30.0, -math.inf)]
+    ['x 7.4', '/ 1.1', 'x 1e+13', 'rules it out']
+    """
+    if math.isinf(weight):
+        return "rules it in" if weight > 0 else "rules it out"
+    factor = math.exp(min(abs(weight), 700))
+    return f"{'x' if weight > 0 else '/'} {factor:{'.1f' if factor < 9.95 else ',.0f' if factor < 1e6 else '.0e'}}"
+
+
+def _reasons(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
+    network, parts, rows = diagnosis.network, list[RenderableType](), []
+
+    def said(name: str) -> str:
+        return f"{name} = {finding_text(diagnosis.findings[name])}"
+
+    if combination := diagnosis.combination:
+        names = listing(network[name].title for name in combination.diseases) or "none of the diseases"
+        only = " only" * bool(combination.diseases)
+        parts.append(
+            f"Likeliest combination{' found' * (not combination.proved)}: "
+            f"{names}{only}, {percent(combination.probability)}.\n"
+        )
+    for name, reasons in list(diagnosis.reasons.items())[: max(1, top * 3 // 10)]:
+        telling = [each for each in reasons if abs(each.weight) >= _WORTH_SAYING][: max(1, top // 2)]
+        rows += [
+            (
+                network[name].title * (not index),
+                said(finding),
+                "for" if weight > 0 else "against",
+                factor_words(weight),
+                percent(without),
+            )
+            for index, (finding, weight, without) in enumerate(telling)
+        ]
+    if rows:
+        parts.append(table("Reasons", ["Disease", "Finding", "Speaks", ">Odds", ">Without it"], rows))
+    for index, (name, chance, state, expected) in enumerate(diagnosis.conflicts[:top]):
+        start = "It may also be" if index else "The findings conflict. The likeliest culprit is"
+        usual = f"{result_words(network[name], state)} ({percent(expected)})"
+        parts.append(
+            f"{start} {said(name)}. Given the rest, so odd a result has a chance of {percent(chance)}, "
+            f"and the likeliest is {usual}."
+        )
+    return parts + ["Check for a typing error.\n"] * bool(diagnosis.conflicts)
 
 
 def marginals_table(network: Network, marginals: Mapping[str, Mapping[str, float]]) -> Table:

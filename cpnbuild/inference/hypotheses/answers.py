@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cpnbuild.inference.combination import Combination
 from cpnbuild.inference.conditioned import ByDisease, Conditioned, divergence
 from cpnbuild.inference.hypotheses.layers import identities
 from cpnbuild.inference.hypotheses.method import TARGET_ERROR, Hypotheses
@@ -49,7 +50,7 @@ class Weighed(Conditioned):
     def _reused(self, name: str, state: str) -> Weighing | None:
         """Return this set with one more finding, if it is still good enough."""
         model, before = self._model, self._weighing
-        if not self._method.reusable or name not in model.alone or name in before.seen or name in model.traits:
+        if not self._method.reusable or name not in model.alone or name in before.seen or name in model.network.traits:
             return None
         origin, complete = before.origin, before.is_whole
         if not complete and len(before.seen) - len(origin.seen) >= MOST_REUSES:
@@ -98,6 +99,17 @@ class Weighed(Conditioned):
         rows, chances = table.predictions.merged(weights, self._diseases_in(table), len(self.presence))
         shares = rows.information(chances, self.engine.roles.weights, self._overall(table, weights))
         return np.where(np.isnan(self._weighing.known(table)), shares, 0.0)
+
+    def combination(self) -> Combination:
+        weighing, roles, causes = self._weighing, self.engine.roles, self._model.causes
+        if causes.are_patterns:  # a sampled row's weight also stands for others
+            row = int(weighing.found.logs.argmax())
+        else:
+            numbers = self._pattern_of(weighing.found.hypotheses)[0]
+            row = int((numbers == np.bincount(numbers, weighing.weights).argmax()).argmax())
+        present = np.unique(causes.diseases[weighing.found.hypotheses[row]]).tolist()
+        names = tuple(roles.diseases[number] for number in present if number >= 0 and roles.weights[number] > 0)
+        return Combination(names, min(math.exp(self.log_best() - weighing.log_evidence), 1.0), weighing.found.complete)
 
     def drawn(self, rng: np.random.Generator) -> dict[str, int]:
         weighing, causes = self._weighing, self._model.causes

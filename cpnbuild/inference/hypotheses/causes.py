@@ -67,6 +67,7 @@ class Causes:
         self.slots = np.flatnonzero(np.array([name in self.root_of for name in network])[slots.owners])
         """The slots of the upper layer."""
         resting = np.array([self.start(name) + state for name, state in self.rest.items() if state >= 0], np.int64)
+        self.resting_slots = resting
         self._resting, self._fact_places = self.slots.searchsorted(resting), self.slots.searchsorted(fact_slots)
         rests = np.full(len(network), -1)
         rests[slots.owners[resting]] = self._resting

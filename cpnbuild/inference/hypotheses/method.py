@@ -43,14 +43,14 @@ class Hypotheses:
         self._efforts = [effort for effort in EFFORTS if effort * _MB_PER_EFFORT <= memory_mb]
         self._efforts[1:] = [each for each in self._efforts[1:] if each * self.model.causes.count <= _MOST_WORK]
 
-    def weighing(self, seen: Seen) -> Weighing:
+    def weighing(self, seen: Seen, target_error: float = TARGET_ERROR) -> Weighing:
         """Weigh the hypotheses. The log evidence is -inf only if the findings are proved impossible."""
         query, constant = self.model.query(seen)
         for effort in self._efforts:
             found = self._find(query, effort, np.random.default_rng([self._seed, effort]))
             weighing = Weighing(self.model, seen, found._replace(logs=found.logs + constant))
             if weighing.log_evidence > -math.inf:
-                if weighing.upper[1] <= TARGET_ERROR or effort == self._efforts[-1]:
+                if weighing.upper[1] <= target_error or effort == self._efforts[-1]:
                     return weighing
             elif found.complete or (effort == 1 and self._proved_impossible(seen)):
                 return weighing
@@ -102,8 +102,12 @@ class Hypotheses:
         """Return the log probability of the evidence, the targets' marginals end to end, and their error."""
         return self._answer(self.model.seen(evidence), targets)
 
-    def _answer(self, seen: Seen, targets: Targets) -> tuple[float, Floats, float]:
-        weighing = self.weighing(seen)
+    def quick_posterior(self, evidence: Evidence, targets: Targets) -> tuple[float, Floats, float]:
+        """Likewise from the smallest set, for a question that is asked once for each finding."""
+        return self._answer(self.model.seen(evidence), targets, 1.0)
+
+    def _answer(self, seen: Seen, targets: Targets, target_error: float = TARGET_ERROR) -> tuple[float, Floats, float]:
+        weighing = self.weighing(seen, target_error)
         if weighing.log_evidence == -math.inf:
             return -math.inf, np.zeros(targets.width), 0.0
         return weighing.log_evidence, *weighing.marginals(targets.variables, _ALL_ROWS)

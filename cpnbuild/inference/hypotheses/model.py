@@ -26,7 +26,6 @@ class Model:
         self.slots, self.network = slots, slots.network
         self.causes = Causes(slots)
         self.signs = Signs(self.network, self.causes)
-        self.traits = {c.trait for v in self.network.values() if v.scale for c in v.scale.corrections}
         on_sign = Counter(sign for sign, _ in self.signs.readings.values())
         joined = set(self.signs.joins.values())
         self.alone = {name for name, (sign, _) in self.signs.readings.items() if on_sign[sign] == 1} - joined

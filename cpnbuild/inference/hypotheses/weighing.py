@@ -70,6 +70,10 @@ class Weighing:
         sums = sum_causes(self.found.hypotheses, self.weights, self.found.batches, causes.count)
         means = np.zeros(len(self.model.slots.owners))
         means[causes.slots], error = estimate(causes.marginals(sums[:, :-1], sums[:, -1]), sums[:, -1])
+        # A resting state is what the others leave, which rounding loses when they leave little.
+        for slot in causes.resting_slots[means[causes.resting_slots] < 1e-6].tolist():
+            name = self.model.slots.names[self.model.slots.owners[slot]]
+            means[slot] = self.weights[causes.states(name, self.found.hypotheses) == causes.rest[name]].sum()
         return np.minimum(means, 1), self._with_unseen(error, self.found.complete)
 
     def _with_unseen(self, error: float, exact: bool) -> float:
