@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cpnbuild.inference import Engine, Posterior
 from cpnbuild.network import Findings, Observation, read_findings
@@ -72,7 +73,7 @@ def weigh_findings(
     return ranked, sorted(conflicts, key=lambda conflict: conflict.chance)
 
 
-def _log_odds(marginal: Floats, abnormal: Floats) -> float:
+def _log_odds(marginal: Floats, abnormal: NDArray[np.floating]) -> float:
     present, absent = float(marginal @ abnormal), float(marginal @ (1 - abnormal))
     return math.log(present) - math.log(absent) if present and absent else math.inf if present else -math.inf
 
