@@ -61,7 +61,7 @@ from cpnbuild.diagnosis import (
     simulate,
 )
 from cpnbuild.errors import CpnError, ImpossibleFindings, Location, TooLarge, listing, placing, suggestion
-from cpnbuild.files import read_text
+from cpnbuild.files import read_bytes, read_text
 from cpnbuild.formats import from_pgmpy, read_network
 from cpnbuild.inference import Engine, Posterior, plan
 from cpnbuild.network import (
@@ -157,6 +157,7 @@ __all__ = [
     "measure",
     "placing",
     "plan",
+    "read_bytes",
     "read_cases",
     "read_network",
     "read_records",

@@ -9,6 +9,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -19,8 +20,50 @@ MEGABYTE = 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
+class Consulted:
+    """The files and folders that some work depended on, each as it was when first looked at."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, object] = {}
+
+    def add(self, path: Path) -> None:
+        self._stamps.setdefault(path, _stamp(path))
+
+    def changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+
+_consulted: ContextVar[Consulted | None] = ContextVar("consulted", default=None)
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+@contextmanager
+def recording(consulted: Consulted) -> Iterator[None]:
+    """Add to `consulted` every file that this thread reads or looks for."""
+    token = _consulted.set(consulted)
+    try:
+        yield
+    finally:
+        _consulted.reset(token)
+
+
+def depend_on(*paths: Path) -> None:
+    """Say that the work in hand would differ if these files or folders changed, appeared or went."""
+    if consulted := _consulted.get():
+        for path in paths:
+            consulted.add(path)
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     """Return a file's content, unpacked if its name ends in `.gz`. More than `limit` bytes are refused."""
+    depend_on(path)
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             content = file.read(limit + 1)
@@ -33,8 +76,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int) -> str:
     """Return the text of a UTF-8, UTF-16 or Windows-1252 file, with plain line ends."""
+    return decoded(read_bytes(path, limit), path)
+
+
+def decoded(content: bytes, path: Path) -> str:
+    """Return what `read_text` would, if the file at `path` had this content."""
     # The high threshold keeps a file from being turned down for looking unlike prose.
-    readings = from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     # Valid UTF-8 is UTF-8, even where a mix of scripts scores worse than its garbled Windows-1252 reading.
     text = max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset, default=None)
     if text is None:

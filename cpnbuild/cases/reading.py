@@ -61,13 +61,16 @@ class _Mistakes(Problems):
         return room > 0
 
 
-def read_cases(path: str | os.PathLike[str], network: Network, *, uncertain: bool = False) -> Cases:
+def read_cases(
+    path: str | os.PathLike[str], network: Network, *, uncertain: bool = False, content: bytes | None = None
+) -> Cases:
     """Read the patients of a CSV or xlsx file. Every row that is not empty becomes a patient or an error.
 
     Learning and scoring need each finding to be one state, so an uncertain one is an error unless it is asked for.
+    Given the file's `content`, the disk is not touched and `path` only names it.
     """
     path, names = Path(path), Names(network)
-    header = find_header(path, read_sheets(path), names)
+    header = find_header(path, read_sheets(path, content), names)
     mistakes = _Mistakes(header)
     columns, identifier, left = match_columns(header, names, mistakes)
     if not columns:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from cpnbuild.errors import CpnError, Location, Problem, TooLarge
-from cpnbuild.files import MEGABYTE, read_bytes, read_text
+from cpnbuild.files import MEGABYTE, decoded, read_bytes
 
 MOST_BYTES = 256 * MEGABYTE
 MOST_ROWS = 2**20
@@ -60,13 +60,13 @@ def column_letters(column: int) -> str:
     return (column_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
-def read_sheets(path: Path) -> list[Sheet]:
+def read_sheets(path: Path, content: bytes | None = None) -> list[Sheet]:
     """Return the places where a file's patients may be: its visible sheets, or its text under each delimiter."""
     if path.suffix.lower() in WORKBOOKS:
-        return _workbook_sheets(path)
+        return _workbook_sheets(path, io.BytesIO(read_bytes(path, MOST_WORKBOOK_BYTES) if content is None else content))
     if path.suffix.lower() in OTHER_SPREADSHEETS:
         raise CpnError(f"{path}: {path.suffix} files cannot be read; save it as .xlsx or CSV")
-    text = read_text(path, MOST_BYTES)
+    text = decoded(read_bytes(path, MOST_BYTES) if content is None else content, path)
     if "\0" in text:
         raise CpnError(f"{path} is not a text file; save it as CSV or, if it is a workbook, end its name in .xlsx")
     declared = _DECLARED_DELIMITER.match(text)
@@ -102,8 +102,7 @@ def _text_rows(path: Path, text: str, start: int, delimiter: str) -> Iterator[Ro
         ) from None
 
 
-def _workbook_sheets(path: Path) -> list[Sheet]:
-    content = io.BytesIO(read_bytes(path, MOST_WORKBOOK_BYTES))
+def _workbook_sheets(path: Path, content: io.BytesIO) -> list[Sheet]:
     try:
         # zipfile stops at the size that a member declares, so a false size gains nothing.
         with zipfile.ZipFile(content) as archive:

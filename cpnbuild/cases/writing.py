@@ -28,9 +28,13 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
     """Replace a file atomically with a table. Numbers keep every digit, and None and NaN are left empty."""
     if path.suffix.lower() in (*WORKBOOKS, *OTHER_SPREADSHEETS):
         raise CpnError(f"cannot write {path}: tables are written as CSV, so end the name in .csv")
+    write_text(path, _csv_text(header, rows))
+
+
+def _csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in chain([header], rows))
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def _cell(value: object) -> str:
@@ -47,7 +51,16 @@ def _cell(value: object) -> str:
 
 def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterable[Findings]) -> None:
     """Write patients so that `read_cases` gives them back. Each variable that any of them has gets a column."""
-    path, problems = Path(path), Problems()
+    write_csv(Path(path), *_case_table(network, patients))
+
+
+def cases_text(network: Network, patients: Iterable[Findings]) -> str:
+    """Return what `write_cases` would write."""
+    return _csv_text(*_case_table(network, patients))
+
+
+def _case_table(network: Network, patients: Iterable[Findings]) -> tuple[list[str], Iterable[Iterable[object]]]:
+    problems = Problems()
     entry = lru_cache(maxsize=2**16, typed=True)(partial(_entry, network.layout))
     records = []
     for number, patient in enumerate(patients, 1):
@@ -69,7 +82,7 @@ def write_cases(path: str | os.PathLike[str], network: Network, patients: Iterab
     # A row of empty cells would be passed over, so a patient with no findings gets a code for missing.
     states = {*map(fold, network[names[0]].states), *network.layout.codes(names[0])}
     blank = {names[0]: next(code for code in MISSING if code and code not in states)}
-    write_csv(path, names, (map((record or blank).get, names) for record in records))
+    return names, (map((record or blank).get, names) for record in records)
 
 
 def _entry(layout: CaseLayout, variable: Variable, finding: str | float) -> str | float:

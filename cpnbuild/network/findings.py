@@ -41,7 +41,7 @@ def read_findings(network: Network, findings: Findings) -> dict[str, Observation
     observed = {}
     for name, finding in given.items():
         with problems.collecting():
-            observed[name] = observe(network[name], finding, _norm_factor(network, network[name], given))
+            observed[name] = observe(network[name], finding, patient_norm_factor(network, network[name], given))
     problems.check()
     return observed
 
@@ -97,7 +97,8 @@ def measurement(variable: Variable, finding: Finding) -> float | None:
     return number
 
 
-def _norm_factor(network: Network, variable: Variable, given: Findings) -> float:
+def patient_norm_factor(network: Network, variable: Variable, given: Findings) -> float:
+    """Return this patient's norm over the site's, from the traits among the findings."""
     factor = 1.0
     for correction in variable.scale.corrections if variable.scale else ():
         if correction.trait in given:

@@ -18,6 +18,7 @@ from typing import Any
 from cpnbuild.builder import Feature, ModelName, Norm, TableName
 from cpnbuild.builder.feature import owned_fields
 from cpnbuild.errors import CpnError, blaming_code
+from cpnbuild.files import depend_on
 from cpnbuild.site.forms import forms
 
 FeatureLibrary = Mapping[str, type[Feature]]
@@ -60,6 +61,7 @@ def _classes(plugin: Plugin) -> list[type[Feature]]:
 
 
 def _run_file(path: Path) -> ModuleType:
+    depend_on(path)
     name = f"cpnbuild_plugin_{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None or not path.is_file():

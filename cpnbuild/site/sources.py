@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cpnbuild.errors import CpnError, Problems, TooLarge, suggestion
-from cpnbuild.files import MEGABYTE, read_text
+from cpnbuild.files import MEGABYTE, depend_on, read_text
 from cpnbuild.language import MOST_NESTING, ParameterObject, Word, parse, parse_library
 from cpnbuild.tables import Library
 
@@ -34,6 +34,7 @@ def find_model(name: str | os.PathLike[str], folder: Path = Path(), besides: Pat
     `besides` is the file that asks, which may share its name with the bundled site that it extends.
     """
     path = folder / name
+    depend_on(path, Path(f"{path}.cpn"))
     if os.path.exists(path) and not path.is_dir():
         return path
     if os.path.isfile(own := Path(f"{path}.cpn")) and own != besides:
@@ -98,6 +99,7 @@ def read_library(chain: Sequence[ParameterObject], problems: Problems) -> Librar
 
 
 def _library_in(path: Path, problems: Problems) -> Library:
+    depend_on(path, *path.glob("**/"))
     files = sorted(path.rglob("*.cpt")) if os.path.isdir(path) else [path]
     if not files:
         raise CpnError("this folder holds no library file, whose name would end in .cpt")

@@ -29,6 +29,7 @@ from cpnbuild import (
     Variable,
     listing,
     placing,
+    read_bytes,
     read_network,
 )
 from cpnbuild_features.roles import Described, Priced, Weighted
@@ -100,9 +101,9 @@ def _read(file: Path, version: object) -> Network:
 
 def _version(file: Path) -> object:
     try:
-        return hashlib.sha256(file.read_bytes()).digest() if file.stat().st_size < 2**25 else object()
-    except (OSError, ValueError):
-        return object()  # reading it will say what is wrong
+        return hashlib.sha256(read_bytes(file, 2**25)).digest()
+    except CpnError:
+        return object()  # it is too large to keep, or reading it will say what is wrong
 
 
 class NetworkFile(Feature):
