@@ -16,6 +16,7 @@ from cpnbuild.calibration.scoring_step import FEWEST_CASES
 from cpnbuild.calibration.variation import Freedom
 from cpnbuild.cases import UNKNOWN, Cases
 from cpnbuild.diagnosis.clinic import NO_ROLES, Model
+from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError, listing
 from cpnbuild.inference import Engine
 from cpnbuild.parallel import in_parallel
@@ -40,7 +41,7 @@ class Misfit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(Displayed):
     patients: int
     scores: dict[str, Score]
     constant: dict[str, Score]

@@ -13,6 +13,7 @@ from cpnbuild.diagnosis.clinic import Clinic, Model
 from cpnbuild.diagnosis.measures import CALL, Outcome, Summary, measure
 from cpnbuild.diagnosis.simulation import Record, WorkUp, WorkUpStep, work_up
 from cpnbuild.diagnosis.strategy import Strategy, check_threshold
+from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError, listing
 from cpnbuild.network import Findings
 from cpnbuild.parallel import in_parallel
@@ -27,7 +28,7 @@ class Arm(NamedTuple):
     """How many of the patient's results, picked at random, are known from the start."""
 
 
-class Cohort:
+class Cohort(Displayed):
     """Runs each strategy on each patient. A patient's outcomes depend only on the seed and their place in the cases.
 
     `given` names findings that are always known from the start, such as age. `call` is the threshold of T_R and T_W.

@@ -13,6 +13,7 @@ from cpnbuild.diagnosis.clinic import Clinic, Model
 from cpnbuild.diagnosis.policies import Chooser, ranking, scores
 from cpnbuild.diagnosis.reasons import Conflict, Reason, weigh_findings
 from cpnbuild.diagnosis.strategy import Strategy
+from cpnbuild.display import Displayed
 from cpnbuild.inference.combination import Combination
 from cpnbuild.network import Finding, Findings, Network
 
@@ -33,7 +34,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Displayed):
     network: Network
     diseases: dict[str, float]
     """P(present), likeliest first."""

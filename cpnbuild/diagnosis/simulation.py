@@ -13,6 +13,7 @@ from cpnbuild.diagnosis.panels import panel
 from cpnbuild.diagnosis.patients import sample_patient
 from cpnbuild.diagnosis.policies import Choice, Chooser
 from cpnbuild.diagnosis.strategy import Strategy
+from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError
 from cpnbuild.network import Finding, Findings, Network, read_findings
 
@@ -31,7 +32,7 @@ class WorkUpStep:
 
 
 @dataclass(frozen=True)
-class WorkUp:
+class WorkUp(Displayed):
     network: Network
     start: dict[str, float]
     steps: list[WorkUpStep]

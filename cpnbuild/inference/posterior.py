@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError, listing, suggestion
 from cpnbuild.inference.evidence import Targets
-from cpnbuild.network import Variable
+from cpnbuild.network import Network, Variable
 from cpnbuild.tables import Floats
 
 MOST_REMEMBERED = 64
@@ -44,7 +45,7 @@ class Marginal(Mapping[str, float]):
         return "{" + ", ".join(f"{state!r}: {probability:.6g}" for state, probability in self.items()) + "}"
 
 
-class Posterior(Mapping[str, Marginal]):
+class Posterior(Mapping[str, Marginal], Displayed):
     """The marginal of each target, given the findings.
 
     `log_evidence` is the natural logarithm of the findings' probability. `error` estimates how far a probability may
@@ -57,6 +58,10 @@ class Posterior(Mapping[str, Marginal]):
         marginals.setflags(write=False)
         self._targets, self._marginals = targets, marginals
         self.log_evidence, self.exact, self.error = log_evidence, exact, error
+
+    @property
+    def network(self) -> Network:
+        return self._targets.network
 
     def array(self, name: str) -> Floats:
         """Return a marginal as a read-only array, in the order of the variable's states."""

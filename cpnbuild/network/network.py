@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError, Problems, TooLarge, listing, suggestion
 from cpnbuild.network.layout import CaseLayout
 from cpnbuild.network.spelling import fold
@@ -21,7 +22,7 @@ class UnknownVariable(CpnError, KeyError):
     """A name that the network does not have. It is a KeyError too, as a mapping requires."""
 
 
-class Network(Mapping[str, Variable]):
+class Network(Mapping[str, Variable], Displayed):
     """A Bayesian network. One that exists is valid, and never changes."""
 
     def __init__(self, variables: Iterable[Variable], name: str = "network", layout: CaseLayout | None = None) -> None:

@@ -45,13 +45,17 @@ def _line(location: Location) -> str:
     return "".join(location.excerpt()[:1]).partition("|")[2].strip()
 
 
-def _place(location: Location) -> str:
+def bundled_name(file: str) -> str | None:
     """A bundled file goes by its place in the package."""
-    path = Path(location.file)
+    path = Path(file)
     for folder in map(bundled_folder, ("structured_params", "probability_library")):
         if path.is_relative_to(folder):
-            return f"{path.relative_to(folder.parent).as_posix()}:{location.line}"
-    return f"{location.file}:{location.line}"
+            return path.relative_to(folder.parent).as_posix()
+    return None
+
+
+def _place(location: Location) -> str:
+    return f"{bundled_name(location.file) or location.file}:{location.line}"
 
 
 def _short(words: str) -> str:
@@ -130,7 +134,7 @@ def _setting_words(feature: FeatureDifference, change: SettingChange) -> str:
 
 def _change_lines(difference: Difference, feature: FeatureDifference, top: int) -> Iterator[str]:
     def short(words: str) -> str:
-        return words.replace(f" {feature.path}.", " ").removeprefix(f"{feature.path}.") if feature.path else words
+        return words.re_place(f" {feature.path}.", " ").removeprefix(f"{feature.path}.") if feature.path else words
 
     most = max(10, top)
     for what, network in zip(_WHOLE, (difference.after, difference.before), strict=True):
@@ -167,15 +171,15 @@ def explanation_data(explanation: Explanation) -> dict[str, Any]:
 def explanation_tables(explanation: Explanation, top: int) -> list[RenderableType]:
     variable = explanation.variable
     title = variable.name + f": {variable.label}" * (variable.title != variable.name)
-    facts = [*_facts(variable), ("Parents", listing(variable.parents, most=max(top, _MOST_NAMED)) or "none")]
-    facts.append(("Children", listing(explanation.children, most=max(top, _MOST_NAMED)) or "none"))
-    parts: list[RenderableType] = [text(title, "bold"), *(f"  {name:<9} {words}" for name, words in facts if words)]
+    known = [*facts(variable), ("Parents", listing(variable.parents, most=max(top, _MOST_NAMED)) or "none")]
+    known.append(("Children", listing(explanation.children, most=max(top, _MOST_NAMED)) or "none"))
+    parts: list[RenderableType] = [text(title, "bold"), *(f"  {name:<9} {words}" for name, words in known if words)]
     for step in explanation.history:
         parts += ["", *_step_lines(step)]
-    return [*parts, "", *_table(explanation)]
+    return [*parts, "", *probability_table(explanation)]
 
 
-def _facts(variable: Variable) -> Iterator[tuple[str, str]]:
+def facts(variable: Variable) -> Iterator[tuple[str, str]]:
     role, scale = variable.role, variable.scale
     yield "About", variable.description
     yield "Also", listing(variable.synonyms)
@@ -199,8 +203,8 @@ def _facts(variable: Variable) -> Iterator[tuple[str, str]]:
 
 
 def _step_lines(step: Step) -> Iterator[RenderableType]:
-    maker, place = f"{step.feature} {step.path}".strip(), _place(step.location) if step.location else ""
-    yield text(f"{_ACTIONS.get(step.action, step.action)} {' at '.join(filter(None, [maker, place]))}", "bold")
+    maker, where = f"{step.feature} {step.path}".strip(), _place(step.location) if step.location else ""
+    yield text(f"{_ACTIONS.get(step.action, step.action)} {' at '.join(filter(None, [maker, where]))}", "bold")
     # A block's first line may hold values that another file has replaced.
     if step.location and (line := _line(step.location)):
         elsewhere = any(each.location.file != step.location.file for each in step.settings)
@@ -222,7 +226,7 @@ def _chance(probability: float) -> str:
     return ">0.9999" if 0.9999 < probability < 1 else f"{probability:.4g}"
 
 
-def _table(explanation: Explanation) -> list[RenderableType]:
+def probability_table(explanation: Explanation) -> list[RenderableType]:
     variable, rows, parents = explanation.variable, explanation.rows, explanation.variable.parents
     if not rows:
         return []

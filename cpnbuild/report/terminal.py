@@ -14,6 +14,7 @@ from rich.text import Text
 from cpnbuild.diagnosis import Diagnosis, WorkUp
 from cpnbuild.diagnosis.clinic import TIE
 from cpnbuild.errors import listing, printable
+from cpnbuild.inference import Posterior
 from cpnbuild.network import Finding, Network, Variable
 from cpnbuild.network.findings import finding_text
 from cpnbuild.site.catalogue import Description
@@ -92,7 +93,7 @@ def more(total: int, shown: int, what: str) -> list[str]:
     return [f"{total - shown:,} more {what}; --top N shows more.\n"] if total > shown else []
 
 
-def accuracy(result: Diagnosis | WorkUp) -> str:
+def accuracy(result: Diagnosis | Posterior | WorkUp) -> str:
     return "" if result.exact else f" (approximate; estimated error {result.error:.2g})"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cpnbuild.display import Displayed
 from cpnbuild.errors import Location
 from cpnbuild.network import Network, Setting, Step, Variable
 from cpnbuild.review.changes import ASPECTS, Change, alone, changes
@@ -45,7 +46,7 @@ class FeatureDifference:
 
 
 @dataclass(frozen=True)
-class Difference:
+class Difference(Displayed):
     before: Network
     after: Network
     features: tuple[FeatureDifference, ...]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cpnbuild import units
+from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError
 from cpnbuild.network import Network, Setting, Step, Variable
 from cpnbuild.review.rows import resting_state
@@ -26,7 +27,7 @@ class TableRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayed):
     network: Network
     variable: Variable
     children: tuple[str, ...]
