@@ -76,6 +76,9 @@ from cpnbuild.network import (
     Variable,
 )
 from cpnbuild.parallel import in_parallel
+from cpnbuild.report.document import write_report
+from cpnbuild.report.drawing import draw
+from cpnbuild.report.fingerprints import fingerprint
 from cpnbuild.review import Difference, Explanation, diff, explain
 from cpnbuild.site import Site, build, bundled_sites, load, read_site
 
@@ -148,8 +151,10 @@ __all__ = [
     "diagnose",
     "diagnose_cases",
     "diff",
+    "draw",
     "estimate",
     "explain",
+    "fingerprint",
     "from_pgmpy",
     "in_parallel",
     "listing",
@@ -173,4 +178,5 @@ __all__ = [
     "units",
     "validate",
     "write_cases",
+    "write_report",
 ]

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cpnbuild.cli import calibration, cohorts, patients, review, sites
+from cpnbuild.cli import calibration, cohorts, documents, patients, review, serving, sites
 from cpnbuild.errors import CpnError, printable
 
 app = typer.Typer(
@@ -27,6 +27,9 @@ for command in (
     calibration.sensitivity,
     review.diff,
     review.explain,
+    documents.draw,
+    documents.report,
+    serving.serve,
     sites.features,
     sites.sites,
 ):

@@ -147,7 +147,7 @@ def _short_title(variable: Variable, group: Group) -> str:
 
 
 def _heading(group: Group) -> str:
-    return f"{group.title} ({group.feature})" if group.feature else group.title
+    return f"{group.title}: {group.about}" if group.about else group.title
 
 
 def _contents(group: Group) -> list[str]:
@@ -155,12 +155,14 @@ def _contents(group: Group) -> list[str]:
     counts = [f"{roles[role]:,} {role}{'s' * (roles[role] > 1)}" for role in ("disease", "test") if roles[role]]
     if len(roles) == 1 and counts:
         return counts
-    return [f"{len(group.variables):,} variables", *([", ".join(counts)] if counts else [])]
+    return [", ".join([f"{len(group.variables):,} variables", *counts])]
 
 
 def _described(member: Member, kind: str) -> str:
     if isinstance(member, Group):
-        return _line(f"{member.name}, {kind} group: {', '.join(_contents(member))}")
+        return _line(
+            f"{member.name}{f' ({member.about})' * bool(member.about)}, {kind} group: {', '.join(_contents(member))}"
+        )
     name = f" ({member.name})" if member.label else ""
     return _line(f"{member.title}{name}, {role_of(member)}")
 

@@ -10,13 +10,13 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from cpnbuild.errors import CpnError, suggestion
-from cpnbuild.network import DiseaseRole, FindingRole, Network, Variable
+from cpnbuild.network import DiseaseRole, FindingRole, Network, Step, Variable
 
 CROWD = 80
 """A feature with more members than this is split up."""
 PAGE = 25
 LEGIBLE_BOXES = 80
-LEGIBLE_ARCS = 160
+LEGIBLE_ARCS = 200
 _DEEPEST = 12
 _ROLES = {"disease": "diseases", "hidden variable": "hidden variables", "test": "tests"}
 _trees: WeakKeyDictionary[Network, Group] = WeakKeyDictionary()
@@ -29,8 +29,8 @@ class Group:
     name: str
     title: str
     members: tuple[Group | Variable, ...]
-    feature: str = ""
-    """The feature's class, if known."""
+    about: str = ""
+    """The feature's label, or else its class."""
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -84,15 +84,24 @@ def merged_arcs(boxes: Sequence[Member]) -> Counter[tuple[int, int]]:
 
 
 def default_unfolded(network: Network) -> frozenset[str]:
-    """Return the groups to open for a legible drawing: level after level, so that like features look alike."""
+    """Return the groups to open for a legible drawing: all of them if that fits, or else the outer levels.
+
+    A level opens as a whole, so that like features look alike. A group of nothing but variables then stays folded.
+    """
     tree = feature_tree(network)
-    unfolded: frozenset[str] = frozenset()
-    while folded := {box.name for box in tree.boxes(unfolded) if isinstance(box, Group)}:
-        boxes = list(tree.boxes(unfolded | folded))
-        if len(boxes) > LEGIBLE_BOXES or len(merged_arcs(boxes)) > LEGIBLE_ARCS:
+
+    def legible(unfolded: frozenset[str]) -> bool:
+        boxes = list(tree.boxes(unfolded))
+        return len(boxes) <= LEGIBLE_BOXES and len(merged_arcs(boxes)) <= LEGIBLE_ARCS
+
+    if legible(everything := frozenset(group.name for group in tree.groups())):
+        return everything
+    opened: frozenset[str] = frozenset()
+    while level := {box.name for box in tree.boxes(opened) if isinstance(box, Group) and any(box.groups())}:
+        if not legible(opened | level):
             break
-        unfolded |= folded
-    return unfolded
+        opened |= level
+    return opened
 
 
 def revealing(network: Network, names: Iterable[str]) -> frozenset[str]:
@@ -132,8 +141,9 @@ def _members(owned: list[tuple[tuple[str, ...], Variable]], path: tuple[str, ...
             inner.setdefault(owner[len(path)], []).append((owner, variable))
     for part, inside in inner.items():
         name = ".".join((*path, part))
-        feature = next((v.history[0].feature for _, v in inside if v.history and v.history[0].path == name), "")
-        members.append(Group(name, part, _members(inside, (*path, part)), feature) if inside[1:] else inside[0][1])
+        step = next((v.history[0] for _, v in inside if v.history and v.history[0].path == name), Step("define"))
+        about = next((each.text for each in step.settings if each.name == "label"), step.feature)
+        members.append(Group(name, part, _members(inside, (*path, part)), about) if inside[1:] else inside[0][1])
     return _thinned(members, ".".join(path)) if len(members) > CROWD else tuple(members)
 
 

@@ -134,7 +134,7 @@ def _setting_words(feature: FeatureDifference, change: SettingChange) -> str:
 
 def _change_lines(difference: Difference, feature: FeatureDifference, top: int) -> Iterator[str]:
     def short(words: str) -> str:
-        return words.re_place(f" {feature.path}.", " ").removeprefix(f"{feature.path}.") if feature.path else words
+        return words.replace(f" {feature.path}.", " ").removeprefix(f"{feature.path}.") if feature.path else words
 
     most = max(10, top)
     for what, network in zip(_WHOLE, (difference.after, difference.before), strict=True):
@@ -226,7 +226,9 @@ def _chance(probability: float) -> str:
     return ">0.9999" if 0.9999 < probability < 1 else f"{probability:.4g}"
 
 
-def probability_table(explanation: Explanation) -> list[RenderableType]:
+def probability_table(
+    explanation: Explanation, title: str = "Table", columns: int = _MOST_COLUMNS
+) -> list[RenderableType]:
     variable, rows, parents = explanation.variable, explanation.rows, explanation.variable.parents
     if not rows:
         return []
@@ -238,7 +240,7 @@ def probability_table(explanation: Explanation) -> list[RenderableType]:
         given[0] = [f"each {listing(dict.fromkeys(first), 'or')}; below, all but those named"]
     else:
         heads, given = [name.lstrip(">") for name in parents], [list(row.given) for row in rows]
-    if len(variable.states) > _MOST_COLUMNS:
+    if len(variable.states) > columns:
         heads.append("Likeliest states")
         likeliest = [sorted(zip(variable.states, row.probabilities, strict=True), key=lambda x: -x[1]) for row in rows]
         cells = [[", ".join(f"{state} {_chance(p)}" for state, p in row[:4] if p)] for row in likeliest]
@@ -248,4 +250,4 @@ def probability_table(explanation: Explanation) -> list[RenderableType]:
     left = explanation.row_count - len(rows)
     count = f"{left:,}" if left < 10**12 else f"About 10^{math.log10(left):.0f}"
     lines = [[*keys, *numbers] for keys, numbers in zip(given, cells, strict=True)]
-    return [table("Table", heads, lines), *[f"{count} more rows; --top N shows more."] * bool(left)]
+    return [table(title, heads, lines), *[f"{count} more rows; --top N shows more."] * bool(left)]

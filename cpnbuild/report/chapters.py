@@ -1,0 +1,146 @@
+"""The parts of a report that describe a network, and how it does on cases."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from rich.console import RenderableType
+
+from cpnbuild.calibration import validate
+from cpnbuild.cases import Cases
+from cpnbuild.diagnosis import Cohort, Strategy
+from cpnbuild.errors import CpnError, listing
+from cpnbuild.inference import Engine
+from cpnbuild.network import Network, Variable
+from cpnbuild.report import calibrations, cohorts, review
+from cpnbuild.report.pages import Part, counted, plot
+from cpnbuild.report.terminal import accuracy, table, text
+from cpnbuild.review import explain
+
+MOST_LISTED = 300
+LISTED_OF_A_CROWD = 40
+MOST_TABLE_ROWS = 32
+MOST_ROWS_IN_ALL = 400
+_MOST_STATES = 12
+_MOST_MISFITS = 10
+_POLICIES = ("information", "random")
+
+Progress = Callable[[Iterable[int], int], Iterable[int]]
+"""Wraps the patients as they are finished, given how many there are."""
+
+
+def disease_parts(network: Network, engine: Engine | CpnError) -> list[Part]:
+    if not network.diseases:
+        return ["No variable is marked as a disease."]
+    names, prevalences = list(network.diseases), dict[str, str]()
+    if isinstance(engine, CpnError):
+        about = f"Prevalences are left out: {engine}"
+    else:
+        prior = engine.posterior({}, targets=names)
+        chances = dict(zip(names, engine.roles.presence(prior.concatenated(names)).tolist(), strict=True))
+        names.sort(key=lambda name: -float(f"{chances[name]:.10g}"))
+        prevalences = {name: f"{100 * chance:.4g}%" for name, chance in chances.items()}
+        about = f"A prevalence is the model's probability of the disease before any finding{accuracy(prior)}."
+    listed, rest = _listed(names, "diseases")
+    rows = [
+        (
+            *_named(network[name]),
+            prevalences.get(name, ""),
+            f"{network.diseases[name].weight:g}",
+            listing(network.diseases[name].normal, "or"),
+            network[name].description,
+        )
+        for name in listed
+    ]
+    return [about, table("", ["Disease", "Name", ">Prevalence", ">Weight", "Normal state", "About"], rows), *rest]
+
+
+def finding_parts(network: Network) -> list[Part]:
+    if not network.tests:
+        return ["No variable is marked as a test."]
+    listed, rest = _listed(list(network.tests), "tests")
+    rows = []
+    for name in listed:
+        variable, role = network[name], network.tests[name]
+        facts = list(review.facts(variable))
+        notes = [f"Norm corrected {words}" for what, words in facts if what == "Corrected"]
+        if role.group and role.repeat_cost is not None:
+            notes.append(f"{role.repeat_cost:g} after another of {role.group}")
+        notes += ["Not available here"] * (not role.available)
+        norm = dict(facts).get("Norm", "").removesuffix(variable.unit).strip()
+        rows.append(
+            ("\n".join(filter(None, _named(variable))), variable.unit, norm, f"{role.cost:g}", "\n".join(notes))
+        )
+    return [table("", ["Test", "Unit", ">Norm: mean (SD)", ">Cost", "Notes"], rows), *rest]
+
+
+def _named(variable: Variable) -> tuple[str, str]:
+    return variable.title, variable.name * (variable.title != variable.name)
+
+
+def _listed(names: list[str], what: str) -> tuple[list[str], list[str]]:
+    if len(names) <= MOST_LISTED:
+        return names, []
+    return names[:LISTED_OF_A_CROWD], [f"{len(names) - LISTED_OF_A_CROWD:,} more {what} are not listed."]
+
+
+def small_tables(network: Network) -> tuple[str, list[list[RenderableType]]]:
+    """Return a line on what is left out, and each table that is shown: all small ones, or else the diseases'."""
+
+    def rows(variable: Variable) -> int:
+        return math.prod(variable.table.shape[:-1])
+
+    small = [
+        each
+        for each in sorted(network.values(), key=lambda each: each.name not in network.diseases)
+        if len(each.parents) < MOST_TABLE_ROWS and rows(each) <= MOST_TABLE_ROWS and len(each.states) <= _MOST_STATES
+    ]
+    choices: list[list[Variable]] = [small, [each for each in small if each.name in network.diseases], []]
+    shown = next(choice for choice in choices if sum(map(rows, choice)) <= MOST_ROWS_IN_ALL)
+    left = len(network) - len(shown)
+    about = f"For their size or number, this leaves out {counted(left, 'table')}. cpnbuild explain prints any table."
+    return about * bool(left), [list(_table_parts(network, variable)) for variable in shown]
+
+
+def _table_parts(network: Network, variable: Variable) -> Iterator[RenderableType]:
+    title, name = _named(variable)
+    yield text(title + f" ({name})" * bool(name), "bold")
+    yield from (f"{what}: {words}" for what, words in review.facts(variable) if what == "Cuts")
+    yield from review.probability_table(explain(network, variable.name, MOST_TABLE_ROWS), "", _MOST_STATES)
+
+
+def validation_parts(engine: Engine, cases: Cases) -> list[Part]:
+    """Why a case was left out may quote its findings, so only their number is given."""
+    result = validate(engine, cases)
+    parts: list[Part] = ["If the model was calibrated on these cases, their scores flatter it."]
+    if result.left_out:
+        parts.append(f"{counted(len(result.left_out), 'case')} could not be scored; cpnbuild validate says why.")
+    figure = calibrations.calibration_figure(result)
+    caption = "How often a disease was present, against the probability that the model gave it."
+    return [*parts, *calibrations.validation_tables(result, _MOST_MISFITS), plot(figure, caption)]
+
+
+def simulation_parts(
+    engine: Engine, cases: Cases, patients: int, workers: int | None, progress: Progress | None
+) -> list[Part]:
+    shared, parts = Strategy(), list[Part]()
+    if len(cases) > patients:
+        parts.append(f"These are {patients:,} of the {len(cases):,} cases, picked at random.")
+        cases = cases.subset(np.sort(np.random.default_rng(0).choice(len(cases), patients, replace=False)))
+    cohort = Cohort(engine, cases, {name: replace(shared, policy=name) for name in _POLICIES})
+    running = cohort.running(workers)
+    for _ in progress(running, len(cases)) if progress else running:
+        pass
+    if cohort.failures:
+        parts.append(f"{counted(len(cohort.failures), 'case')} could not be worked up; cpnbuild cohort says why.")
+    if not cohort.outcomes:
+        return parts
+    return [
+        f"Each policy orders up to {shared.steps} tests, starting from no findings, and takes the recorded results.",
+        *parts,
+        *cohorts.cohort_tables(cohort),
+        plot(cohorts.cohort_figure(cohort), "The work-ups, test by test. Bands are one standard error."),
+    ]
