@@ -21,7 +21,7 @@ from cpnbuild.report.terminal import accuracy, table, text
 from cpnbuild.review import explain
 
 MOST_LISTED = 300
-LISTED_OF_A_CROWD = 40
+LISTED_OF_A_CROWD = 25
 MOST_TABLE_ROWS = 32
 MOST_ROWS_IN_ALL = 400
 _MOST_STATES = 12
@@ -44,6 +44,8 @@ def disease_parts(network: Network, engine: Engine | CpnError) -> list[Part]:
         names.sort(key=lambda name: -float(f"{chances[name]:.10g}"))
         prevalences = {name: f"{100 * chance:.4g}%" for name, chance in chances.items()}
         about = f"A prevalence is the model's probability of the disease before any finding{accuracy(prior)}."
+        if len(names) > MOST_LISTED:
+            about += f" The highest is {prevalences[names[0]]}, and the lowest {prevalences[names[-1]]}."
     listed, rest = _listed(names, "diseases")
     rows = [
         (
@@ -62,6 +64,12 @@ def finding_parts(network: Network) -> list[Part]:
     if not network.tests:
         return ["No variable is marked as a test."]
     listed, rest = _listed(list(network.tests), "tests")
+    if rest:
+        costs = [role.cost for role in network.tests.values() if role.available] or [0]
+        offered = sum(role.available for role in network.tests.values())
+        rest.append(
+            f"In all, {offered:,} are available here. The least cost is {min(costs):g}, the most {max(costs):g}."
+        )
     rows = []
     for name in listed:
         variable, role = network[name], network.tests[name]
@@ -71,10 +79,8 @@ def finding_parts(network: Network) -> list[Part]:
             notes.append(f"{role.repeat_cost:g} after another of {role.group}")
         notes += ["Not available here"] * (not role.available)
         norm = dict(facts).get("Norm", "").removesuffix(variable.unit).strip()
-        rows.append(
-            ("\n".join(filter(None, _named(variable))), variable.unit, norm, f"{role.cost:g}", "\n".join(notes))
-        )
-    return [table("", ["Test", "Unit", ">Norm: mean (SD)", ">Cost", "Notes"], rows), *rest]
+        rows.append((*_named(variable), variable.unit, norm, f"{role.cost:g}", "\n".join(notes)))
+    return [table("", ["Test", "Name", "Unit", ">Norm (SD)", ">Cost", "Notes"], rows), *rest]
 
 
 def _named(variable: Variable) -> tuple[str, str]:

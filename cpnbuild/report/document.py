@@ -54,6 +54,7 @@ def write_report(
     sections: dict[str, list[pages.Part]] = {}
     if isinstance(model, Site):
         sections["Files and local overrides"] = [*origins.override_parts(model, network)]
+        sections["Effect on the network"] = [*origins.effect_parts(model, network)]
     sections["Diseases"] = chapters.disease_parts(network, engine)
     sections["Tests"] = chapters.finding_parts(network)
     if isinstance(model, Site):
@@ -72,7 +73,7 @@ def write_report(
         fingerprint=digest,
         version=version("cpnbuild"),
         date=datetime.date.today().isoformat(),
-        sections=sections,
+        sections={title: parts for title, parts in sections.items() if parts},
         left_out=left_out,
         tables=tables,
     )

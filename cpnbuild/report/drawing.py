@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Collection
@@ -19,7 +20,7 @@ from cpnbuild.report.groups import Group, Member, default_unfolded, feature_tree
 __all__ = ["LEGEND", "default_unfolded", "draw", "draw_svg"]
 
 MOST_BOXES = 1200
-MOST_ARCS = 1500
+MOST_ARCS = 3000
 LEGEND = (
     "Octagons are diseases, rectangles are tests and dashed ovals are hidden variables. "
     "A folder is a folded group, and a thick arc stands for several."
@@ -118,7 +119,8 @@ class _Sketch:
                 graph.add_node(self.places[member], id=key, label=label, **_LOOKS[role_of(member)])
             elif member in self.places:
                 self.shown[key] = "folded", member
-                label = _label(_heading(member), *_contents(member))
+                contents = _contents(member)
+                label = _label(*[_heading(member)] * (not contents.endswith(f" {member.title}")), contents)
                 graph.add_node(self.places[member], id=key, label=label, **_LOOKS["group"])
             else:
                 self.shown[key] = "open", member
@@ -150,19 +152,17 @@ def _heading(group: Group) -> str:
     return f"{group.title}: {group.about}" if group.about else group.title
 
 
-def _contents(group: Group) -> list[str]:
+def _contents(group: Group) -> str:
     roles = Counter(map(role_of, group.variables))
     counts = [f"{roles[role]:,} {role}{'s' * (roles[role] > 1)}" for role in ("disease", "test") if roles[role]]
     if len(roles) == 1 and counts:
-        return counts
-    return [", ".join([f"{len(group.variables):,} variables", *counts])]
+        return counts[0]
+    return ", ".join([f"{len(group.variables):,} variables", *counts])
 
 
 def _described(member: Member, kind: str) -> str:
     if isinstance(member, Group):
-        return _line(
-            f"{member.name}{f' ({member.about})' * bool(member.about)}, {kind} group: {', '.join(_contents(member))}"
-        )
+        return _line(f"{member.name}{f' ({member.about})' * bool(member.about)}, {kind} group: {_contents(member)}")
     name = f" ({member.name})" if member.label else ""
     return _line(f"{member.title}{name}, {role_of(member)}")
 
@@ -173,7 +173,7 @@ def _line(text: str) -> str:
 
 def _markup_safe(name: str) -> str:
     """XML cannot hold control characters, but it can hold any kind of space."""
-    return "".join(letter if letter >= " " and letter not in "\ufffe\uffff" else " " for letter in name)
+    return re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", " ", name)
 
 
 def _label(*paragraphs: str) -> str:

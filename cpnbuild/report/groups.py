@@ -12,8 +12,9 @@ from weakref import WeakKeyDictionary
 from cpnbuild.errors import CpnError, suggestion
 from cpnbuild.network import DiseaseRole, FindingRole, Network, Step, Variable
 
-CROWD = 80
-"""A feature with more members than this is split up."""
+CROWD = 150
+"""A feature with more members than this, or with more than `TANGLE` arcs into them, is split up."""
+TANGLE = 400
 PAGE = 25
 LEGIBLE_BOXES = 80
 LEGIBLE_ARCS = 200
@@ -101,7 +102,8 @@ def default_unfolded(network: Network) -> frozenset[str]:
         if not legible(opened | level):
             break
         opened |= level
-    return opened
+    boxes = list(tree.boxes(opened))
+    return opened if boxes[1:] else opened | {box.name for box in boxes if isinstance(box, Group)}
 
 
 def revealing(network: Network, names: Iterable[str]) -> frozenset[str]:
@@ -144,7 +146,9 @@ def _members(owned: list[tuple[tuple[str, ...], Variable]], path: tuple[str, ...
         step = next((v.history[0] for _, v in inside if v.history and v.history[0].path == name), Step("define"))
         about = next((each.text for each in step.settings if each.name == "label"), step.feature)
         members.append(Group(name, part, _members(inside, (*path, part)), about) if inside[1:] else inside[0][1])
-    return _thinned(members, ".".join(path)) if len(members) > CROWD else tuple(members)
+    arcs = sum(len(member.parents) for member in members if isinstance(member, Variable))
+    crowded = len(members) > (CROWD if path else LEGIBLE_BOXES) or arcs > TANGLE
+    return _thinned(members, ".".join(path)) if crowded else tuple(members)
 
 
 def _thinned(members: list[Member], name: str, words: int = 0) -> tuple[Member, ...]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import RenderableType
 
 from cpnbuild import formats
-from cpnbuild.errors import Location, Problems, listing
+from cpnbuild.errors import CpnError, Location, Problems, listing
 from cpnbuild.language import ParameterObject, Word, merge
 from cpnbuild.network import Network, Setting
 from cpnbuild.report.review import bundled_name, difference_tables
@@ -20,57 +21,77 @@ from cpnbuild.site.settings import settings_by_place
 from cpnbuild.site.sources import read_library, written_path
 from cpnbuild.tables import Entry
 
-_OVERRIDE_COLUMNS = ["Setting", "Here", "At", "Replaces", "From"]
-_MOST_ENTRIES_NAMED = 30
+_OVERRIDE_COLUMNS = ["Setting", "Here", "Replaces", "Line", "Replaced line"]
+_MOST_EFFECTS = 10
+_MOST_COMPARED = 5000
 _Blocks = dict[str, ParameterObject]
 
 
 def override_parts(site: Site, network: Network) -> list[RenderableType]:
     """Return the files, and what changes in the last of them and in each other one that is not bundled."""
-    parts: list[RenderableType] = []
+    lineage: list[RenderableType] = []
+    changes: list[RenderableType] = []
     for count, file in reversed(list(enumerate(site.chain, 1))):
         name = _file_name(site, file.location.file)
         bases = listing((word.text for word in file.extends), most=len(file.extends))
-        own = file is site.chain[-1] or not bundled_name(file.location.file)
-        parts.append(f"{name} extends {bases or 'no other site'}.")
-        if own and file.extends:
-            rows = list(_overrides(site, site.chain[:count]))
-            parts.append(table(f"What {name} changes", _OVERRIDE_COLUMNS, rows) if rows else "It changes no setting.")
-        if own and file.libraries:
-            parts += _library_overrides(site, site.chain[:count])
+        lineage.append(f"{name} extends {bases or 'no other site'}.")
+        if file is site.chain[-1] or not bundled_name(file.location.file):
+            if file.extends:
+                rows = [
+                    (setting, here, replaced, line.removeprefix(f"{name}:"), origin)
+                    for setting, here, line, replaced, origin in _overrides(site, site.chain[:count])
+                ]
+                title = f"What {name} changes"
+                changes.append(table(title, _OVERRIDE_COLUMNS, rows) if rows else f"{name} changes no setting.")
+            changes += _library_overrides(site, site.chain[:count]) if file.libraries else ()
     for block in site.parameters.blocks:
         word = block.fields["file"].value if "file" in block.fields else None
-        if isinstance(word, Word) and formats.is_network_file(written_path(word)):
-            difference = diff(formats.read_network(written_path(word)), network)
-            parts += difference_tables(difference, word.text, site.path.name, top=len(network) + 10)
-    return parts
+        if isinstance(word, Word):
+            lineage.append(f"{block.kind} {block.name} reads {word.text}.")
+            if formats.is_network_file(written_path(word)):
+                difference = diff(formats.read_network(written_path(word)), network)
+                changes += difference_tables(difference, word.text, site.path.name, top=len(network) + _MOST_EFFECTS)
+    return [*lineage, *changes]
+
+
+def effect_parts(site: Site, network: Network) -> list[RenderableType]:
+    """Return what the site's own file does to the network of its base, if it has a base that builds alone."""
+    bases = site.chain[:-1]
+    if not bases or len(network) > _MOST_COMPARED:
+        return []
+    try:
+        base = Site.of(Path(bases[-1].location.file), bases, read_library(bases, Problems()), site.kinds).build()
+    except CpnError:
+        return []
+    difference = diff(base, network)
+    features = tuple(replace(feature, settings=()) for feature in difference.features)
+    return difference_tables(replace(difference, features=features), "the base", network.name, _MOST_EFFECTS)
 
 
 def library_parts(site: Site) -> list[RenderableType]:
     """The site must have been built, which is how its library learns what is used."""
-    by_source: dict[str, list[Entry]] = {}
+    by_file: dict[str, list[tuple[str, str]]] = {}
     for name in sorted(site.library.used):
-        by_source.setdefault(site.library[name].source, []).append(site.library[name])
-    rows = [
-        (
-            source or "(none stated)",
-            listing((entry.name for entry in entries), most=_MOST_ENTRIES_NAMED),
-            "\n".join(sorted({_file_name(site, entry.location.file) for entry in entries})),
-        )
-        for source, entries in by_source.items()
-    ]
-    if not rows:
+        entry = site.library[name]
+        by_file.setdefault(_file_name(site, entry.location.file), []).append((name, entry.source))
+    if not by_file:
         return ["The site uses no entry of the Probability Library."]
-    return [table(f"Entries in use: {len(site.library.used):,}", ["Source", "Entries", "Files"], rows)]
+    tables = [table(file, ["Entry", "Source"], rows) for file, rows in sorted(by_file.items())]
+    return ["These are the entries that the site names or its features use.", *tables]
 
 
 def _file_name(site: Site, file: str) -> str:
     """A report travels, so it does not name the folders above its site."""
-    return bundled_name(file) or Path(os.path.relpath(file, site.path.parent)).as_posix()
+    bundled = bundled_name(file)
+    return (
+        bundled.removeprefix("structured_params/")
+        if bundled
+        else Path(os.path.relpath(file, site.path.parent)).as_posix()
+    )
 
 
 def _place(site: Site, location: Location) -> str:
-    return f"{_file_name(site, location.file).removeprefix('structured_params/')}:{location.line}"
+    return f"{_file_name(site, location.file)}:{location.line}"
 
 
 def _blocks(outer: ParameterObject, prefix: str = "") -> _Blocks:
@@ -92,7 +113,7 @@ def _overrides(site: Site, chain: Sequence[ParameterObject]) -> Iterator[tuple[s
     for path, block in after.items():
         old, new = _settings(before.get(path)), _settings(block)
         if path not in before:
-            yield path, f"a new {block.kind}", _place(site, block.location), "", ""
+            yield path, f"new {block.kind} block", _place(site, block.location), "", ""
         for name, setting in new.items():
             # Even a value that is stated again is the site's own, and no longer follows its base.
             if name in old and old[name].location == setting.location:
@@ -106,7 +127,7 @@ def _overrides(site: Site, chain: Sequence[ParameterObject]) -> Iterator[tuple[s
             yield f"{path}.{name}", "removed", where, old[name].text, _place(site, old[name].location)
     for path, block in before.items():
         if path not in after and path.rpartition(".")[0] in ("", *after):
-            yield path, "removed", _within(removals, path), f"a {block.kind}", _place(site, block.location)
+            yield path, "removed", _within(removals, path), f"{block.kind} block", _place(site, block.location)
 
 
 def _removals(site: Site, file: ParameterObject) -> dict[str, str]:
