@@ -76,12 +76,27 @@ def difference_tables(difference: Difference, first: str, second: str, top: int)
     """`first` and `second` are what to call the two models."""
     if difference.identical:
         return [f"{first} and {second} are identical: {len(difference.after):,} variables."]
+    parts: list[RenderableType] = [
+        text(f"From {first} ({len(difference.before):,} variables) to {second} ({len(difference.after):,})", "bold"),
+        *difference_summary(difference),
+    ]
+    sections, shown = difference_sections(difference, top)
+    for heading, lines in sections:
+        parts += ["", text(heading, "bold"), *(f"  {line}" for line in lines)]
+    if rest := more(len(difference.features), shown, "features"):
+        parts += ["", rest[0].rstrip()]
+    if rules := difference.case_files:
+        parts += ["", text("Case files", "bold"), *(f"  {rule}" for rule in rules[: 3 * top])]
+        parts += [f"  {line.rstrip()}" for line in more(len(rules), 3 * top, "rules")]
+    return parts
+
+
+def difference_summary(difference: Difference) -> list[str]:
+    """Say, in a few sentences, in which aspects two models differ."""
     counts = {_ASPECTS.get(aspect, aspect): count for aspect, count in difference.counts.items()}
     unknown = {"roles": "roles", "labels": "names"}
     unsaid = {unknown.get(what) for what in difference.not_compared}
-    parts: list[RenderableType] = [
-        text(f"From {first} ({len(difference.before):,} variables) to {second} ({len(difference.after):,})", "bold")
-    ]
+    parts = []
     if differing := [f"{count:,} in {aspect}" for aspect, count in counts.items() if count]:
         parts.append(f"Variables that differ: {listing(differing)}.")
     if not difference.shared:
@@ -91,23 +106,23 @@ def difference_tables(difference: Difference, first: str, second: str, top: int)
         parts.append(f"No difference in {listing(same, 'or')}{among}.")
     if difference.not_compared:
         parts.append(f"Only one of them has {listing(difference.not_compared)}, so those are not compared.")
-    groups = _with_copies(difference)
+    return parts
+
+
+def difference_sections(difference: Difference, top: int) -> tuple[list[tuple[str, list[str]]], int]:
+    """Return a heading and lines for each of the `top` largest differences, and how many features they cover."""
+    groups, sections = _with_copies(difference), []
     for feature, *copies in groups[:top]:
         most = max(_FEWEST_LINES, top // 2, 3 * top // min(top, len(groups)))
         likewise = f", and likewise {listing(each.path for each in copies)}" * bool(copies)
-        parts += ["", text((f"{feature.feature} {feature.path}".strip() or "Variables") + likewise, "bold")]
+        kept: list[str] = []
         for lines, what in (
             ([_setting_words(feature, each) for each in feature.settings], "settings"),
             (list(_change_lines(difference, feature, top)), "changes"),
         ):
-            kept = lines if len(lines) <= most + 1 else [*lines[:most], f"... and {len(lines) - most:,} more {what}"]
-            parts += [f"  {line}" for line in kept]
-    if rest := more(sum(map(len, groups)), sum(map(len, groups[:top])), "features"):
-        parts += ["", rest[0].rstrip()]
-    if rules := difference.case_files:
-        parts += ["", text("Case files", "bold"), *(f"  {rule}" for rule in rules[: 3 * top])]
-        parts += [f"  {line.rstrip()}" for line in more(len(rules), 3 * top, "rules")]
-    return parts
+            kept += lines if len(lines) <= most + 1 else [*lines[:most], f"... and {len(lines) - most:,} more {what}"]
+        sections.append(((f"{feature.feature} {feature.path}".strip() or "Variables") + likewise, kept))
+    return sections, sum(map(len, groups[:top]))
 
 
 def _with_copies(difference: Difference) -> list[list[FeatureDifference]]:
@@ -226,12 +241,28 @@ def _chance(probability: float) -> str:
     return ">0.9999" if 0.9999 < probability < 1 else f"{probability:.4g}"
 
 
+def explanation_words(explanation: Explanation) -> dict[str, Any]:
+    """Return what `explanation_tables` says, as plain text for a page to lay out."""
+    heads, rows, left = _table_words(explanation, _MOST_COLUMNS)
+    return {
+        "facts": [fact for fact in facts(explanation.variable) if fact[1]],
+        "steps": [[str(line).strip() for line in _step_lines(step)] for step in explanation.history],
+        "table": {"heads": heads, "rows": rows, "left": left},
+    }
+
+
 def probability_table(
     explanation: Explanation, title: str = "Table", columns: int = _MOST_COLUMNS
 ) -> list[RenderableType]:
+    heads, lines, left = _table_words(explanation, columns)
+    return [table(title, heads, lines), *[f"{left} more rows; --top N shows more."] * bool(left)] if lines else []
+
+
+def _table_words(explanation: Explanation, columns: int) -> tuple[list[str], list[list[str]], str]:
+    """Return the headings, the rows, and how many rows are left out, if any."""
     variable, rows, parents = explanation.variable, explanation.rows, explanation.variable.parents
     if not rows:
-        return []
+        return [], [], ""
     if len(parents) > _MOST_PARENT_COLUMNS:
         first = rows[0].given
         heads = ["Parents"]
@@ -250,4 +281,4 @@ def probability_table(
     left = explanation.row_count - len(rows)
     count = f"{left:,}" if left < 10**12 else f"About 10^{math.log10(left):.0f}"
     lines = [[*keys, *numbers] for keys, numbers in zip(given, cells, strict=True)]
-    return [table(title, heads, lines), *[f"{count} more rows; --top N shows more."] * bool(left)]
+    return heads, lines, count if left else ""

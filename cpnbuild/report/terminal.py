@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from cpnbuild.diagnosis import Diagnosis, WorkUp
+from cpnbuild.diagnosis import Conflict, Diagnosis, Reason, WorkUp
 from cpnbuild.diagnosis.clinic import TIE
 from cpnbuild.errors import listing, printable
 from cpnbuild.inference import Posterior
@@ -101,18 +101,21 @@ def _label(variable: Variable) -> str:
     return variable.label if variable.label != variable.name else ""
 
 
+def kind_words(diagnosis: Diagnosis, name: str) -> str:
+    """Say what a disease is most likely to be like, if it is present."""
+    network = diagnosis.network
+    candidates = diagnosis.kinds.get(name, []) if diagnosis.diseases[name] >= _LIKELY_ENOUGH else []
+    return ", ".join(f"{network[each.variable].state_title(each.state)} {each.probability:.0%}" for each in candidates)
+
+
 def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
     network, tests = diagnosis.network, diagnosis.next_tests
 
-    def kind(name: str) -> str:
-        candidates = diagnosis.kinds.get(name, []) if diagnosis.diseases[name] >= _LIKELY_ENOUGH else []
-        return ", ".join(
-            f"{network[each.variable].state_title(each.state)} {each.probability:.0%}" for each in candidates
-        )
-
     leading = list(diagnosis.diseases.items())[:top]
     title = "Differential" + accuracy(diagnosis)
-    rows = [(network[name].title, percent(chance), bar(chance), kind(name)) for name, chance in leading]
+    rows = [
+        (network[name].title, percent(chance), bar(chance), kind_words(diagnosis, name)) for name, chance in leading
+    ]
     parts: list[RenderableType] = [table(title, ["Disease", ">Probability", "", "If present, likeliest"], rows)]
     parts += more(len(diagnosis.diseases), top, "diseases")
     parts += _reasons(diagnosis, top)
@@ -141,21 +144,35 @@ def factor_words(weight: float) -> str:
     return f"{'x' if weight > 0 else '/'} {factor:{'.1f' if factor < 9.95 else ',.0f' if factor < 1e6 else '.0e'}}"
 
 
+def combination_words(diagnosis: Diagnosis) -> str:
+    if not (combination := diagnosis.combination):
+        return ""
+    names = listing(diagnosis.network[name].title for name in combination.diseases) or "none of the diseases"
+    only = " only" * bool(combination.diseases)
+    found = " found" * (not combination.proved)
+    return f"Likeliest combination{found}: {names}{only}, {percent(combination.probability)}."
+
+
+def telling_reasons(diagnosis: Diagnosis, name: str) -> list[Reason]:
+    """Return the reasons that move a disease's odds enough to mention."""
+    return [each for each in diagnosis.reasons.get(name, []) if abs(each.weight) >= _WORTH_SAYING]
+
+
+def conflict_words(network: Network, conflict: Conflict) -> str:
+    usual = f"{result_words(network[conflict.finding], conflict.expected)} ({percent(conflict.expected_chance)})"
+    return f"Given the rest, so odd a result has a chance of {percent(conflict.chance)}, and the likeliest is {usual}."
+
+
 def _reasons(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
     network, parts, rows = diagnosis.network, list[RenderableType](), []
 
     def said(name: str) -> str:
         return f"{name} = {finding_text(diagnosis.findings[name])}"
 
-    if combination := diagnosis.combination:
-        names = listing(network[name].title for name in combination.diseases) or "none of the diseases"
-        only = " only" * bool(combination.diseases)
-        parts.append(
-            f"Likeliest combination{' found' * (not combination.proved)}: "
-            f"{names}{only}, {percent(combination.probability)}.\n"
-        )
-    for name, reasons in list(diagnosis.reasons.items())[: max(1, top * 3 // 10)]:
-        telling = [each for each in reasons if abs(each.weight) >= _WORTH_SAYING][: max(1, top // 2)]
+    if diagnosis.combination:
+        parts.append(f"{combination_words(diagnosis)}\n")
+    for name in list(diagnosis.reasons)[: max(1, top * 3 // 10)]:
+        telling = telling_reasons(diagnosis, name)[: max(1, top // 2)]
         rows += [
             (
                 network[name].title * (not index),
@@ -168,13 +185,9 @@ def _reasons(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
         ]
     if rows:
         parts.append(table("Reasons", ["Disease", "Finding", "Speaks", ">Odds", ">Without it"], rows))
-    for index, (name, chance, state, expected) in enumerate(diagnosis.conflicts[:top]):
+    for index, conflict in enumerate(diagnosis.conflicts[:top]):
         start = "It may also be" if index else "The findings conflict. The likeliest culprit is"
-        usual = f"{result_words(network[name], state)} ({percent(expected)})"
-        parts.append(
-            f"{start} {said(name)}. Given the rest, so odd a result has a chance of {percent(chance)}, "
-            f"and the likeliest is {usual}."
-        )
+        parts.append(f"{start} {said(conflict.finding)}. {conflict_words(network, conflict)}")
     return parts + ["Check for a typing error.\n"] * bool(diagnosis.conflicts)
 
 

@@ -84,7 +84,7 @@ def diff(before: Network, after: Network) -> Difference:
     >>> [change.words for change in difference.changes if change.what == "norm"]
     ['norm from 64 (5) to 61 (4.5)']
     """
-    renamed = _renamed(before, after)
+    renamed = renamed_variables(before, after)
     earlier = {renamed.get(name, name): variable for name, variable in before.items()}
     later = dict(after)
     silent = {what: fields for what, fields in _BEYOND_PLAIN_FILES.items() if _one_is_silent(before, after, what)}
@@ -118,7 +118,7 @@ def _total_size(own: Sequence[Change]) -> tuple[int, float, int]:
     return sum(_size(change)[0] for change in own), max(change.distance for change in own), len(own)
 
 
-def _renamed(before: Network, after: Network) -> dict[str, str]:
+def renamed_variables(before: Network, after: Network) -> dict[str, str]:
     """Pair off the variables that only one model has, where a name or synonym leaves no doubt."""
     spellings: dict[str, list[str]] = defaultdict(list)
     for variable in (each for each in after.values() if each.name not in before):
