@@ -1,0 +1,156 @@
+"""Findings as the fields of a form: what each takes, and what is wrong with each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from cpnbuild.errors import CpnError, ImpossibleFindings
+from cpnbuild.network import Finding, Findings, Network, Variable, observe, read_findings
+from cpnbuild.network.findings import finding_text, measurement, patient_norm_factor
+from cpnbuild.report.groups import role_of
+from cpnbuild.report.terminal import result_words
+
+_Answer = TypeVar("_Answer")
+_MOST_SUGGESTIONS = 10
+_NORMAL_SDS = 2
+
+
+@dataclass
+class Form:
+    """A patient's findings, sorted into those that a network can use and those that it cannot."""
+
+    network: Network
+    given: Findings
+    variables: dict[str, Variable] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+    """Both are by the names as given."""
+
+    @classmethod
+    def read(cls, network: Network, findings: Findings) -> Form:
+        form, taken = cls(network, findings), set[str]()
+        for name in findings:
+            try:
+                # Looking for the nearest name is slow in a large model.
+                if len(form.problems) >= _MOST_SUGGESTIONS and not network.spelt(name):
+                    raise CpnError(f"no variable named {name}")
+                variable = form.variables[name] = network[name]
+                if variable.name in taken:
+                    raise CpnError(f"{variable.name} is given twice")
+                taken.add(variable.name)
+            except CpnError as error:
+                form.problems[name] = str(error)
+        traits: dict[str, Finding] = {}
+        for name in sorted(form.variables, key=lambda name: form.variables[name].name not in network.traits):
+            if name not in form.problems:
+                own = {form.variables[name].name: findings[name]}
+                try:
+                    read_findings(network, traits | own)
+                except CpnError as error:
+                    form.problems[name] = str(error)
+                else:
+                    traits |= own if network.traits.issuperset(own) else {}
+        return form
+
+    @property
+    def usable(self) -> dict[str, Finding]:
+        """By the variables' own names."""
+        return {v.name: self.given[name] for name, v in self.variables.items() if name not in self.problems}
+
+    def blamed(self, error: ImpossibleFindings) -> list[str]:
+        return [name for name, v in self.variables.items() if v.name in error.names and name not in self.problems]
+
+    def answered(self, ask: Callable[[Findings], _Answer]) -> _Answer:
+        """Ask about the usable findings. Of any that are impossible together, the latest becomes a problem."""
+        while True:
+            try:
+                return ask(self.usable)
+            except ImpossibleFindings as error:
+                if not (blamed := self.blamed(error)):
+                    raise
+                self.problems[blamed[-1]] = str(error)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Describe each finding: its field, and either its problem or how it was read."""
+        usable, rows = self.usable, []
+        for name, finding in self.given.items():
+            variable, problem = self.variables.get(name), self.problems.get(name, "")
+            factor = patient_norm_factor(self.network, variable, usable) if variable and not problem else 1.0
+            rows.append(
+                {
+                    "name": name,
+                    "field": variable and field_data(self.network, variable, factor),
+                    "problem": problem,
+                    "reading": _reading(variable, finding, factor) if variable and not problem else "",
+                }
+            )
+        return rows
+
+
+def field_data(network: Network, variable: Variable, norm_factor: float = 1.0) -> dict[str, Any]:
+    """Return what someone who enters a finding needs in view."""
+    normal = _normal_range(variable, norm_factor)
+    return {
+        "name": variable.name,
+        "title": variable.title,
+        "description": variable.description,
+        "role": "trait" if variable.name in network.traits else role_of(variable),
+        "measured": bool(variable.scale),
+        "unit": variable.unit,
+        "normal": normal,
+        "hint": _hint(variable, normal, norm_factor),
+        "states": [{"name": state, "title": result_words(variable, state)} for state in variable.states],
+    }
+
+
+def as_typed(variable: Variable, finding: str | float) -> str:
+    """Return the text for a field. A measurement that would be spelt like a state is spelt another way."""
+    text = finding_text(finding)
+    return f"{finding:.17e}" if text != finding and text in variable.states else text
+
+
+def said(variable: Variable, finding: Finding) -> str:
+    """Return a finding in a few words, with its unit."""
+    text = finding_text(finding)
+    if text in variable.states:
+        return result_words(variable, text)
+    return f"{text} {variable.unit}".rstrip() if variable.scale and text[-1:].isdigit() and "|" not in text else text
+
+
+def _normal_range(variable: Variable, norm_factor: float) -> tuple[float, float] | None:
+    if not (variable.scale and variable.scale.norm):
+        return None
+    mean, sd = (number * norm_factor for number in variable.scale.norm)
+    return max(mean - _NORMAL_SDS * sd, variable.scale.lowest), min(mean + _NORMAL_SDS * sd, variable.scale.highest)
+
+
+def _number(value: float) -> str:
+    return f"{float(f'{value:.3g}'):g}"
+
+
+def _hint(variable: Variable, normal: tuple[float, float] | None, norm_factor: float) -> str:
+    if not variable.scale:
+        return ""
+    if not normal:
+        return "The site states no normal range"
+    span = f"{_number(normal[0])} to {_number(normal[1])} {variable.unit}".rstrip()
+    return f"Normal {span} (mean ± {_NORMAL_SDS} SD{', for this patient' * (norm_factor != 1)})"
+
+
+def _reading(variable: Variable, finding: Finding, norm_factor: float) -> str:
+    """Say what a finding was taken to mean, where that is not just what was typed."""
+    seen = observe(variable, finding, norm_factor)
+    if not isinstance(seen, int):
+        return "uncertain"
+    is_state = isinstance(finding, str) and finding in variable.states
+    number = measurement(variable, finding) if variable.scale and not is_state else None
+    if number is None:
+        words = result_words(variable, variable.states[seen])
+        return words if words.casefold() != finding_text(finding).casefold() else ""
+    normal, notes = _normal_range(variable, norm_factor), []
+    if isinstance(finding, str) and not finding.strip()[-1:].isdigit():
+        notes.append(result_words(variable, number))
+    if normal:
+        notes.append("▼ low" if number < normal[0] else "▲ high" if number > normal[1] else "normal")
+    return ", ".join(notes)

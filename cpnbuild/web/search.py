@@ -1,0 +1,54 @@
+"""Finding a variable from a few typed letters."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from cpnbuild.network import Network, Variable
+
+
+def words_of(text: str) -> list[str]:
+    """Return the words of a name, without letter case or accents.
+
+    >>> words_of("Sjögren's L_APB.force")
+    ['sjogren', 's', 'l', 'apb', 'force']
+    """
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return re.findall(r"[^\W_]+", plain)
+
+
+class Index:
+    """A variable matches if each typed word is somewhere in its name, label or synonyms."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._texts = {
+            name: "".join(f"| {' '.join(words_of(each))} " for each in (name, v.label, *v.synonyms)) + "|"
+            for name, v in network.items()
+        }
+
+    def matching(self, text: str, names: Iterable[str]) -> list[str]:
+        """Return those of `names` that match, in their own order."""
+        kept = list(names)
+        for word in set(words_of(text)):
+            kept = [name for name in kept if word in self._texts[name]]
+        return kept
+
+    def search(self, text: str, tests_first: bool = True) -> list[Variable]:
+        """Return the matches: a whole name, then tests and traits, then by how well the words start."""
+        network, words = self._network, words_of(text)
+        phrase = " ".join(words)
+
+        def rank(name: str) -> tuple[bool, bool, int, bool, int]:
+            spelt = self._texts[name]
+            return (
+                not (words and f"| {phrase} |" in spelt),
+                tests_first and name not in network.tests and name not in network.traits,
+                sum(f" {word}" not in spelt for word in words),
+                f"| {phrase}" not in spelt,
+                len(network[name].title) if words else 0,
+            )
+
+        return [network[name] for name in sorted(self.matching(text, network), key=rank)]
