@@ -50,13 +50,14 @@ _LOOKS = {
 _CLUSTER = {"style": "rounded,filled", "fillcolor": "#5b65720d", "color": "#9aa3ae", "labeljust": "l"}
 
 
-def draw_svg(network: Network, unfolded: Collection[str] | None = None) -> str:
+def draw_svg(network: Network, unfolded: Collection[str] | None = None, *, downward: bool = False) -> str:
     """Return an `<svg>` element in which the `unfolded` groups are open, and each other group is one box.
 
     A group inside a folded one stays out of sight, and a name that is no group's is ignored. Each folded group, open
     group and variable is a `<g>` with `data-kind`, `data-name` and `aria-label`. There is no script or style.
     """
     sketch = _Sketch(network, unfolded)
+    sketch.graph.graph_attr["rankdir"] = "TB" if downward else "LR"
     root = ElementTree.fromstring(sketch.graph.draw(format="svg", prog="dot"))
     for element in root.iter():
         element.tag = element.tag.removeprefix(_SVG)
@@ -111,7 +112,7 @@ class _Sketch:
             self.graph.add_edge(tail, head, penwidth=f"{min(0.8 + 0.7 * math.log10(count), 3):.1f}")
 
     def _fill(self, graph: Any, group: Group) -> None:
-        for member in group.members:
+        for member in reversed(group.members):  # Graphviz stacks them from the bottom up
             key = f"shown{len(self.shown)}"
             if isinstance(member, Variable):
                 self.shown[key] = "variable", member

@@ -84,7 +84,7 @@ def merged_arcs(boxes: Sequence[Member]) -> Counter[tuple[int, int]]:
     return arcs
 
 
-def default_unfolded(network: Network) -> frozenset[str]:
+def default_unfolded(network: Network, most_boxes: int = LEGIBLE_BOXES) -> frozenset[str]:
     """Return the groups to open for a legible drawing: all of them if that fits, or else the outer levels.
 
     A level opens as a whole, so that like features look alike. A group of nothing but variables then stays folded.
@@ -93,7 +93,7 @@ def default_unfolded(network: Network) -> frozenset[str]:
 
     def legible(unfolded: frozenset[str]) -> bool:
         boxes = list(tree.boxes(unfolded))
-        return len(boxes) <= LEGIBLE_BOXES and len(merged_arcs(boxes)) <= LEGIBLE_ARCS
+        return len(boxes) <= most_boxes and len(merged_arcs(boxes)) <= LEGIBLE_ARCS
 
     if legible(everything := frozenset(group.name for group in tree.groups())):
         return everything
@@ -176,10 +176,14 @@ def _pages(members: list[Member], name: str, before: int) -> tuple[Member, ...]:
     for start in range(0, len(members), size):
         page = members[start : start + size]
         numbers = f"{before + start + 1}-{before + start + len(page)}"
-        title = f"{page[0].title[:12].strip()} to {page[-1].title[:12].strip()}"
+        title = f"{_start(page[0].title)} to {_start(page[-1].title)}"
         inner = _pages(page, name, before + start)
         pages.append(Group(_inside(name, numbers), title, inner) if page[1:] else page[0])
     return tuple(pages)
+
+
+def _start(title: str) -> str:
+    return title if len(title) <= 12 else f"{title[:11].strip()}…"
 
 
 def _sorted_into(members: list[Member], key: Callable[[Member], str]) -> dict[str, list[Member]]:

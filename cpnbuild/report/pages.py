@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
+from xml.etree import ElementTree
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -18,11 +19,13 @@ from rich.text import Text
 
 from cpnbuild.errors import CpnError, printable
 from cpnbuild.network import Network
-from cpnbuild.report.drawing import LEGEND, draw_svg
+from cpnbuild.report.drawing import LEGEND, default_unfolded, draw_svg
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_BOXES_ON_A_PAGE = 30
+_WIDEST_POINTS = 900
 _OPTION_HINT = re.compile(r"; --top N shows more(?=\.\s*$)")
 
 
@@ -103,11 +106,19 @@ def plot(figure: Figure, caption: str) -> Plot:
 
 
 def drawing(network: Network) -> Part:
-    """Return the default drawing, or a line that says why there is none."""
+    """Return a drawing folded to fit a page, or a line that says why there is none."""
     try:
-        return Drawing(Markup(draw_svg(network)), LEGEND)
+        unfolded = default_unfolded(network, _BOXES_ON_A_PAGE)
+        svg = draw_svg(network, unfolded)
+        if _width(svg) > _WIDEST_POINTS:
+            svg = min(svg, draw_svg(network, unfolded, downward=True), key=_width)
+        return Drawing(Markup(svg), LEGEND)
     except CpnError as error:
         return f"The drawing is left out: {error}."
+
+
+def _width(svg: str) -> float:
+    return float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
 
 
 def sizes(network: Network) -> str:

@@ -82,7 +82,7 @@ def test_a_library_override_shows_the_rows_that_changed(report, write):
     ((_, here, replaced),) = [row for row in page.rows if row[:1] == ["(the only row)"]]
     assert (here[:7], replaced[:9]) == ("NO 0.5,", f"NO {entry.rows[0].numbers[0]},")
     assert ["LNLW.SEVERITY", "our audit"] in page.rows
-    assert any(row[2:4] == ["m/s", "64 (5)"] for row in page.rows)
+    assert any(row[1:3] == ["m/s", "64 (5)"] for row in page.rows)
 
 
 def test_a_network_file_and_a_site_around_it(report, write, run):
@@ -176,3 +176,12 @@ def test_notebooks_show_networks_and_results(write):
         page = Page(shown._repr_html_())
         assert expected in page.text
         assert not re.search("<b>|--top", page.html)
+
+
+def test_a_result_of_the_only_patient_with_a_disease_is_left_out(report, write, run):
+    write("flu,cold,fever\npresent,absent,absent\n" + "absent,absent,absent\n" * 19 + "absent,absent,present", "c.csv")
+    (misfit,) = run("validate base.cpn c.csv --json").json["misfits"]
+    assert (misfit["among"], misfit["patients_among"]) == ("flu", 1)
+    page = report("base.cpn --cases c.csv -n 0")
+    assert "leaves out 1 whose shares are of fewer than 5 patients" in page.text
+    assert "Worst among" not in page.text
