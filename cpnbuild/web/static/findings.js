@@ -1,0 +1,80 @@
+// The list of findings. Rows are kept, not drawn again, so an answer never disturbs what is being typed.
+
+import { byId } from "./dom.js";
+import { findingRow } from "./field.js";
+import { patient } from "./patient.js";
+import { searchBox } from "./search.js";
+
+const rows = new Map();
+
+function rowOf(name) {
+  if (!rows.has(name)) {
+    const leave = () => {
+      byId("add").focus({ preventScroll: true });
+      if (!patient.findings.has(name)) drop(name);
+    };
+    rows.set(name, findingRow(name, { enter: (text) => patient.set(name, text), leave }));
+    byId("entered").prepend(rows.get(name).element);
+    byId("no-findings").hidden = true;
+  }
+  return rows.get(name);
+}
+
+function drop(name) {
+  const row = rows.get(name);
+  rows.delete(name);
+  if (row?.element.contains(document.activeElement)) byId("add").focus({ preventScroll: true });
+  row?.element.remove();
+  byId("no-findings").hidden = rows.size > 0;
+}
+
+function update() {
+  for (const [name, row] of rows) {
+    const waiting = row.element.matches(".blank:focus-within");
+    if (!patient.findings.has(name) && !waiting) drop(name);
+  }
+  for (const [name, text] of patient.findings) rowOf(name).setValue(text);
+  byId("undo").disabled = !patient.canUndo;
+  byId("redo").disabled = !patient.canRedo;
+  byId("clear").disabled = byId("save").disabled = !patient.findings.size;
+}
+
+/** The name that a variable was entered under, which at another site may be a synonym. */
+const nameOf = (field) => [...rows].find(([, row]) => row.variable === field.name)?.[0] ?? field.name;
+
+/** Open a variable's field, or enter a value for it. */
+export function editFinding(field, value = "") {
+  const name = nameOf(field);
+  for (const other of rows.keys()) if (other !== name && !patient.findings.has(other)) drop(other);
+  const row = rowOf(name);
+  if (!patient.findings.has(name)) {
+    row.describe({ field });
+    row.setValue("");
+  }
+  if (value) patient.set(name, value);
+  else row.focus();
+}
+
+/** Show, at each field, what the server made of it. */
+export function describeFindings(findings, conflicts = []) {
+  for (const finding of findings) {
+    const conflict = conflicts.find(({ name }) => !finding.problem && name === finding.field.name)?.words;
+    rows.get(finding.name)?.describe({ ...finding, conflict });
+  }
+}
+
+export function startFindings() {
+  const noteOf = (field) => {
+    const value = patient.findings.get(nameOf(field));
+    return value ? `entered: ${value}` : field.role === "test" ? field.unit : field.role;
+  };
+  searchBox(byId("add"), { testsFirst: true, noteOf, onPick: editFinding });
+  byId("undo").addEventListener("click", patient.undo);
+  byId("redo").addEventListener("click", patient.redo);
+  byId("clear").addEventListener("click", () => {
+    patient.replace({});
+    byId("add").focus();
+  });
+  patient.onChange(update);
+  update();
+}
