@@ -144,7 +144,7 @@ def _misfits(engine: Engine, cases: Cases, truth: Truth) -> list[Misfit]:
         # Half the G statistic, less its expectation when the model is right.
         lost = (seen_counts * np.log(np.maximum(seen_counts, 1e-300) / np.maximum(expected_counts, 1e-9))).sum(axis=1)
         lost -= np.maximum(np.minimum(expected_counts, 1).sum(axis=1) - 1, 0) / 2
-        group = int(lost.argmax())
+        group = int(np.where(seen_counts.sum(axis=1) >= FEWEST_CASES, lost, -np.inf).argmax())
         state, size = int((seen_counts - expected_counts)[group].argmax()), max(seen_counts[group].sum(), 1)
         shares = float(expected_counts[group, state] / size), float(seen_counts[group, state] / size)
         excess = max(float(lost[group] / patients), 0.0)

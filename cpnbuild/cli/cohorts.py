@@ -20,6 +20,7 @@ from cpnbuild.cli.options import (
     Model,
     Plugins,
     Process,
+    Scheduler,
     Seed,
     Steps,
     Threshold,
@@ -62,6 +63,7 @@ def cohort(
         Path | None, Option("--output", "-o", help="A folder for CSV files and plots.", metavar="DIR")
     ] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
     method: Method = "auto",
@@ -82,10 +84,12 @@ def cohort(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stopped: BaseException | None = None
     try:
-        for _ in progress(study.running(workers), len(people), "Patients"):
+        for _ in progress(study.running(workers, scheduler), len(people), "Patients"):
             pass
     except (KeyboardInterrupt, CpnError) as error:
         stopped = error
+        if isinstance(error, CpnError) and not study.outcomes:
+            raise
         note(f"Stopped early. These results are for the {len(study.outcomes):,} patients that were finished.")
     for index, reason in sorted(study.failures.items()):
         note(f"Left out the patient in row {people.rows[index]}: {reason}")

@@ -38,6 +38,7 @@ Threshold = Annotated[float | None, Option(help="Stop once a disease is this pro
 Budget = Annotated[float | None, Option(min=0, help="Spend no more than this.", metavar="X")]
 Batch = Annotated[int, Option(min=0, help="How many of the steps the mixed process orders at once.", metavar="K")]
 Workers = Annotated[int | None, Option(min=1, help="How many processes to use; one a core by default.", metavar="N")]
+Scheduler = Annotated[str | None, Option(help="Run on the Dask cluster at this address.", metavar="ADDRESS")]
 POLICY_HELP = "information, joint-information, greedy, random or search; options may follow, as in greedy:lambda_c=0.1."
 DEFAULT_MEMORY_MB = 4096
 
@@ -67,7 +68,7 @@ def engine_from(
 
     network = network_from(model, plugins)
     read_findings(network, findings or {})  # a typing error need not wait for the compiler
-    return Engine(network, method=method, memory_mb=memory)
+    return Engine(network, method=method, memory_mb=memory, cache=True)
 
 
 def cases_from(path: Path, network: "Network", uncertain: bool = False) -> "Cases":

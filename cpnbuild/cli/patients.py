@@ -20,6 +20,7 @@ from cpnbuild.cli.options import (
     Model,
     Plugins,
     Process,
+    Scheduler,
     Seed,
     Steps,
     Threshold,
@@ -52,6 +53,7 @@ def diagnose(
     panel: Annotated[int, Option(min=0, help="Also propose this many tests to order at once.", metavar="K")] = 0,
     reasons: Annotated[bool, Option(help="Weigh each finding, and look for conflicts.")] = True,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
     method: Method = "auto",
@@ -63,6 +65,8 @@ def diagnose(
 
     if cases and (single := [name for name, given in (("-f", finding), ("--show", show), ("--panel", panel)) if given]):
         raise CpnError(f"--cases takes each patient's findings from the file; leave out {listing(single)}")
+    if scheduler and not cases:
+        raise CpnError("--scheduler shares out the patients of a case file; add --cases CASES.csv")
     if output and not cases:
         raise CpnError("-o writes the diagnoses of a case file; add --cases CASES.csv, or use --json")
     if cases and output and cases.exists() and output.exists() and output.samefile(cases):
@@ -73,7 +77,9 @@ def diagnose(
     if cases:
         patients = cases_from(cases, network, uncertain=True)
         watch = partial(progress, total=len(patients), what="Patients")
-        results = diagnosis.diagnose_cases(engine, patients, lambda_c=lambda_c, workers=workers, progress=watch)
+        results = diagnosis.diagnose_cases(
+            engine, patients, lambda_c=lambda_c, workers=workers, scheduler=scheduler, progress=watch
+        )
         _report_cases(results, output, as_json, top)
         return
     result = diagnosis.diagnose(engine, findings, lambda_c=lambda_c, panel=panel, leading=top, reasons=reasons)

@@ -69,6 +69,7 @@ def diagnose_cases(
     *,
     lambda_c: float = 0.0,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[_Finished], _Finished] = iter,
 ) -> Diagnoses:
     """Return what `diagnose` gives each patient from their findings, never from their recorded diseases.
@@ -93,7 +94,7 @@ def diagnose_cases(
     doubts = {row: {n: text for n, text in each.items() if n not in answers} for row, each in cases.uncertain.items()}
     findings = replace(cases, names=evidence, states=cases.states[:, columns], uncertain=doubts)
     work = _Work(clinic, findings, Strategy(lambda_c=lambda_c))
-    finished = dict(progress(in_parallel(work.patient, len(cases), workers)))
+    finished = dict(progress(in_parallel(work.patient, len(cases), workers, scheduler)))
     patients = tuple(finished[index] for index in range(len(cases)))
     blank = cases.rows[(findings.states == UNKNOWN).all(axis=1)]
     return Diagnoses(clinic.network, patients, evidence, withheld, tuple(blank.tolist()))

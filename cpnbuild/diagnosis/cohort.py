@@ -67,14 +67,14 @@ class Cohort(Displayed):
         self.failures: dict[int, str] = {}
         """Why a patient could not be worked up, such as results that the model calls impossible."""
 
-    def run(self, workers: int | None = None) -> Cohort:
-        for _ in self.running(workers):
+    def run(self, workers: int | None = None, scheduler: str | None = None) -> Cohort:
+        for _ in self.running(workers, scheduler):
             pass
         return self
 
-    def running(self, workers: int | None = None) -> Iterator[int]:
+    def running(self, workers: int | None = None, scheduler: str | None = None) -> Iterator[int]:
         """Yield each patient's position as they are finished. If this is interrupted, those finished are kept."""
-        for index, result in in_parallel(self._patient, len(self.cases), workers):
+        for index, result in in_parallel(self._patient, len(self.cases), workers, scheduler):
             if isinstance(result, str):
                 self.failures[index] = result
             else:

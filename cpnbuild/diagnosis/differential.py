@@ -91,7 +91,7 @@ def diagnose(
         clinic.network,
         {clinic.diseases[number]: float(beliefs.presence[number]) for number in order},
         tests,
-        _panel(beliefs, strategy) if tests else [],
+        _panel(beliefs, strategy) if tests and panel else [],
         _kinds(beliefs, [number for number in order[:leading] if beliefs.presence[number] > 0]),
         why,
         conflicts,

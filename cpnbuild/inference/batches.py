@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from cpnbuild.inference.compiled import kernel
-from cpnbuild.inference.propagation import SIZE, SLOPE, VALUE, WANTED, Indices, distribute, propagate
+from cpnbuild.inference.propagation import SIZE, SLOPE, VALUE, WANTED, Program, distribute, propagate
 from cpnbuild.tables import Floats, Ints
 
 
 @kernel
 def each_patient(
-    program: tuple[Ints, Ints, Indices, Indices, Ints, Ints, Ints],
+    program: Program,
     workspace: tuple[Floats, Floats, Floats, Floats],
     patients: Ints,
     targets: Ints,

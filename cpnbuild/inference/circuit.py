@@ -15,11 +15,21 @@ from numpy.typing import NDArray
 from cpnbuild.inference.compiled import kernel
 from cpnbuild.inference.factors import Factors, Scope
 from cpnbuild.inference.planning import Tree
-from cpnbuild.inference.propagation import FIRST, GROUP, GROUPS, NODE_FIELDS, PRODUCT, SECOND, SIZE, SLOPE, VALUE
+from cpnbuild.inference.propagation import (
+    FIRST,
+    GROUP,
+    GROUPS,
+    NODE_FIELDS,
+    PRODUCT,
+    SECOND,
+    SIZE,
+    SLOPE,
+    VALUE,
+    Indices,
+)
 from cpnbuild.tables import Floats, Ints
 
 Mask = NDArray[np.bool_]
-Indices = NDArray[np.uint32]
 
 
 class Circuit(NamedTuple):

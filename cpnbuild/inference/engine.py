@@ -35,7 +35,7 @@ class Engine:
     """A network, compiled to answer for any findings. Several threads may share one.
 
     The method `auto` is the exact junction tree if that fits in `memory_mb`, and otherwise the approximate hypothesis
-    set, whose sampling follows `seed`.
+    set, whose sampling follows `seed`. With `cache`, a junction tree is kept on disk for the next run.
 
     >>> from cpnbuild.network import Variable
     >>> from cpnbuild.tables import Tabular
@@ -50,7 +50,9 @@ class Engine:
     _method: JunctionTree | Hypotheses
     _slots: Slots
 
-    def __init__(self, network: Network, *, method: str = "auto", memory_mb: float = 4096, seed: int = 0) -> None:
+    def __init__(
+        self, network: Network, *, method: str = "auto", memory_mb: float = 4096, seed: int = 0, cache: bool = False
+    ) -> None:
         if method not in METHODS:
             raise CpnError(f"no method named {method}; use {listing(METHODS, 'or')}")
         if seed < 0:
@@ -61,17 +63,25 @@ class Engine:
         self._slots = Slots(network)
         self._everything = Targets(network, self._slots.numbers, network)
         self._remembered: dict[tuple[str, ...], Targets] = {}
-        self.method, self._method = self._chosen(method, memory_mb, seed)
+        self.method, self._method = self._chosen(method, memory_mb, seed, cache)
         """The name of the method in use, which is never `auto`."""
 
-    def _chosen(self, method: str, memory_mb: float, seed: int) -> tuple[str, JunctionTree | Hypotheses]:
+    def _chosen(self, method: str, memory_mb: float, seed: int, cache: bool) -> tuple[str, JunctionTree | Hypotheses]:
         refusal = f"{self.network.name} cannot use the method {method}"
         if method in ("auto", "junction-tree"):
+            from cpnbuild.inference import cache as disk
+            from cpnbuild.inference.circuit import compile_tree
             from cpnbuild.inference.junction_tree import JunctionTree
 
+            entry = disk.entry_for(self.network) if cache else None
+            if entry and (circuit := disk.read(entry, memory_mb)):
+                return "junction-tree", JunctionTree(circuit, None, self._slots)
             cost = plan(self.network)
             if cost.tree and cost.factors and cost.memory_mb <= memory_mb:
-                return "junction-tree", JunctionTree(cost.tree, cost.factors, self._slots)
+                circuit = compile_tree(cost.tree, cost.factors)
+                if entry:
+                    disk.write(entry, circuit, cost.memory_mb)
+                return "junction-tree", JunctionTree(circuit, cost.factors, self._slots)
             refusal = f"{self.network.name} does not fit the memory budget of {memory_mb:,g} MB: {cost}"
             if method != "auto":
                 raise TooLarge(refusal)
@@ -141,6 +151,8 @@ class Engine:
             raise TooLarge(
                 f"learning needs exact inference, and {self.network.name} does not fit: {plan(self.network)}"
             )
+        if not cast("JunctionTree", self._method).factors:
+            return Engine(self.network, memory_mb=math.inf).expected_counts(names, states, threads)
         log_evidence, counts = np.empty(len(states)), np.zeros(1)
         for rows, (found, more) in self._in_batches(names, states, self.targets(()), True, threads):
             log_evidence[rows], counts = found[:, -1], counts + more

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cpnbuild.network import Finding, Findings, Network, read_findings
 from cpnbuild.tables import Floats, Ints
@@ -82,6 +83,22 @@ class Slots:
     def _traits_in(self, findings: Findings) -> dict[str, Finding]:
         named = ((self.network[name].name, finding) for name, finding in findings.items())
         return {name: finding for name, finding in named if name in self._traits}
+
+    def events(self, conditions: Sequence[Evidence]) -> tuple[Ints, NDArray[np.bool_]] | None:
+        """Return each condition's variable, or -1, and the states that it allows. None if one says more than that."""
+        variables = np.full(len(conditions), -1)
+        holds = np.zeros((len(conditions), np.diff(self.starts).max()), np.bool_)
+        for number, (observed, likelihoods) in enumerate(conditions):
+            if len(observed) + len(likelihoods) > 1 or not all(
+                {*row.tolist()} <= {0, 1} for row in likelihoods.values()
+            ):
+                return None
+            for slot in observed.tolist():
+                variables[number] = self.owners[slot]
+                holds[number, slot - self.starts[self.owners[slot]]] = True
+            for slot, row in likelihoods.items():
+                variables[number], holds[number, : len(row)] = self.owners[slot], row
+        return variables, holds
 
     def restricted(self, evidence: Evidence, variables: list[int]) -> Evidence:
         """Return the part of the evidence that is about these variables."""

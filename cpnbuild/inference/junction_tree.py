@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from cpnbuild.inference import propagation
-from cpnbuild.inference.circuit import compile_tree
+from cpnbuild.inference.circuit import Circuit
 from cpnbuild.inference.evidence import Evidence, Slots, Targets
 from cpnbuild.inference.factors import Factors
-from cpnbuild.inference.planning import Tree
 from cpnbuild.inference.propagation import CHANGED, LEAST, SIZE, SLOPE, STATUS_FIELDS, VALUE
-from cpnbuild.tables import Floats, Ints
+from cpnbuild.tables import ROW_TOLERANCE, Floats, Ints
 
+_FEWEST_EVENTS, _FEWEST_PRODUCTS = 4, 20_000
 _NO_SLOTS = np.empty(0, np.int64)
 _NO_WEIGHTS = (np.zeros(2, np.int64), _NO_SLOTS, np.empty(0))
 
@@ -25,14 +25,18 @@ class JunctionTree:
 
     exact = True
 
-    def __init__(self, tree: Tree, factors: Factors, slots: Slots) -> None:
-        self._slots, self._factors = slots, factors
-        self.circuit = compile_tree(tree, factors)
+    def __init__(self, circuit: Circuit, factors: Factors | None, slots: Slots) -> None:
+        """A circuit from the cache comes without its factors, which only learning needs."""
+        self.circuit, self._slots, self.factors = circuit, slots, factors
+        self._idle_lanes: list[Floats] = []
         self._program = (*self.circuit[:5], slots.starts, slots.owners)
         self._idle: list[tuple[Floats, Floats, Floats, Floats]] = []
         # Rows sum to 1 only within a tolerance, so the total of the whole joint table is measured and divided out.
         self._log_total = 0.0
         self._log_total = self.log_evidence(Evidence(_NO_SLOTS, {}))
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_idle": [], "_idle_lanes": []}
 
     def log_evidence(self, evidence: Evidence) -> float:
         return self._run(evidence, self._weights(evidence, ()), _NO_SLOTS, np.empty((0, 1))) - self._log_total
@@ -49,10 +53,49 @@ class JunctionTree:
         self, evidence: Evidence, conditions: Sequence[Evidence], targets: Targets
     ) -> tuple[float, Floats, Floats]:
         """Return the log probability of the evidence, each condition's probability, and the marginals given each."""
+        if (
+            len(conditions) >= _FEWEST_EVENTS
+            and targets.width
+            and (found := self._given_events(evidence, conditions, targets))
+        ):
+            return found
         answers = np.zeros((len(conditions), targets.width + 1))
         log_evidence = self._run(evidence, self._weights(evidence, conditions), targets.variables, answers)
         probabilities = np.exp(answers[:, -1] - log_evidence) if log_evidence > -math.inf else answers[:, -1]
         return log_evidence - self._log_total, probabilities, np.ascontiguousarray(answers[:, :-1])
+
+    def _given_events(
+        self, evidence: Evidence, conditions: Sequence[Evidence], targets: Targets
+    ) -> tuple[float, Floats, Floats] | None:
+        """Answer in lanes, if the circuit is large and each condition only rules out states of one variable."""
+        if len(self.circuit.destinations) <= _FEWEST_PRODUCTS or not (events := self._slots.events(conditions)):
+            return None
+        from cpnbuild.inference.events import AT_ONCE, given_events
+
+        workspace, base, (variables, holds) = self._borrow(), np.zeros((1, targets.width + 1)), events
+        weights = self._weights(evidence, [Evidence(_NO_SLOTS, {})])
+        total = propagation.propagate(*self._program, *workspace, evidence.observed, *weights, targets.variables, base)
+        values, slopes, status, _ = workspace
+        found = None
+        if total > -math.inf:
+            try:
+                lanes = self._idle_lanes.pop()
+            except IndexError:
+                lanes = np.empty((len(slopes), AT_ONCE + 1))
+            answers = np.tile(np.append(base[0, :-1], 1.0), (len(conditions), 1))
+            # Rounded rows tie together what is independent, by about as much as they move the total.
+            same = 1e-13 + min(10 * abs(self._log_total), ROW_TOLERANCE)
+            real = np.flatnonzero(variables >= 0)
+            for block in np.split(real, range(AT_ONCE, len(real), AT_ONCE)) if len(real) else ():
+                rows = answers[block]
+                given_events(
+                    self._program, values, status, lanes, variables[block], holds[block], targets.variables, rows, same
+                )
+                answers[block] = rows
+            self._idle_lanes.append(lanes)
+            found = total - self._log_total, answers[:, -1], answers[:, :-1]
+        self._idle.append(workspace)
+        return found
 
     def _run(self, evidence: Evidence, weights: tuple[Ints, Ints, Floats], targets: Ints, answers: Floats) -> float:
         workspace = self._borrow()
@@ -66,7 +109,8 @@ class JunctionTree:
 
         answers, counts = np.zeros((len(patients), targets.width + 1)), np.zeros(len(self.circuit.values) * counting)
         workspace = self._borrow()
-        each_patient(self._program, workspace, patients, targets.variables, answers, *self._family, counts)
+        family = self._family if counting else (np.empty((0, 2), np.int64), _NO_SLOTS)
+        each_patient(self._program, workspace, patients, targets.variables, answers, *family, counts)
         self._idle.append(workspace)
         answers[:, -1] -= self._log_total
         return answers, counts[len(self.circuit.states) :]
@@ -76,6 +120,11 @@ class JunctionTree:
         everything = np.zeros(sum(table.size for _, table in self._factors.tables))
         everything[self._places] = counts
         return everything
+
+    @property
+    def _factors(self) -> Factors:
+        assert self.factors
+        return self.factors
 
     @cached_property
     def _places(self) -> Ints:

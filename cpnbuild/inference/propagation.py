@@ -17,6 +17,8 @@ from cpnbuild.inference.compiled import kernel
 from cpnbuild.tables import Floats, Ints
 
 Indices = NDArray[np.uint32]
+Program = tuple[Ints, Ints, Indices, Indices, Ints, Ints, Ints]
+"""The arguments of `propagate` that never change."""
 
 NODE_FIELDS = 8
 VALUE, SLOPE, SIZE, FIRST, SECOND, GROUP, GROUPS, PRODUCT = range(NODE_FIELDS)
@@ -117,6 +119,16 @@ def _log(value: float) -> float:
 
 
 @kernel
+def log_of(values: Floats, status: Floats, node: int, place: int) -> float:
+    return float(values[place]) if status[node, IN_LOGS] else _log(values[place])
+
+
+@kernel
+def needs_logs(nodes: Ints, status: Floats, step: int) -> bool:
+    return bool(status[nodes[step, FIRST], LEAST] * status[nodes[step, SECOND], LEAST] < _SAFE_PRODUCT)
+
+
+@kernel
 def _enter(nodes: Ints, states: Ints, starts: Ints, values: Floats, status: Floats, entered: Floats) -> None:
     """Load the likelihoods that differ from those of the previous case."""
     for variable in range(len(starts) - 1):
@@ -165,7 +177,7 @@ def _collect(nodes: Ints, steps: Ints, groups: Indices, destinations: Indices, v
         status[first, CHANGED] = status[second, CHANGED] = 0.0
         out, size = nodes[step, VALUE], nodes[step, SIZE]
         status[step, LOG_SCALE] = status[first, LOG_SCALE] + status[second, LOG_SCALE]
-        if status[first, LEAST] * status[second, LEAST] < _SAFE_PRODUCT:
+        if needs_logs(nodes, status, step):
             _step_in_logs(nodes, step, groups, destinations, values, values, status, np.bool_(False))
             continue
         for cell in range(size + 1):
@@ -204,7 +216,7 @@ def distribute(
         if not status[step, WANTED]:
             continue
         first, second = nodes[step, FIRST], nodes[step, SECOND]
-        if status[first, LEAST] * status[second, LEAST] < _SAFE_PRODUCT:
+        if needs_logs(nodes, status, step):
             _step_in_logs(nodes, step, groups, destinations, values, slopes, status, np.bool_(True))
             continue
         out, own, size, gain = nodes[step, SLOPE], nodes[step, VALUE], nodes[step, SIZE], status[step, GAIN]

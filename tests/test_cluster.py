@@ -1,0 +1,68 @@
+"""A real scheduler and two workers on loopback."""
+
+import socket
+import sys
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from clusters import cluster
+
+import cpnbuild
+from cpnbuild import cluster as module
+from traced import Traced
+
+pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def two_workers():
+    with cluster(2) as running:
+        yield running
+
+
+def test_the_commands_give_the_local_results(two_workers, run):
+    run("sample median_south -n 30 -o c.csv")
+    for command in ("diagnose median_south --cases c.csv --json", "cohort benchmark/small -n 20 --start 4 --json"):
+        assert run(f"{command} --scheduler {two_workers[0]}").json == run(command).json
+
+
+def test_the_work_goes_to_each_worker_once(two_workers, tmp_path):
+    results = dict(cpnbuild.in_parallel(Traced(tmp_path / "arrivals"), 100, scheduler=two_workers[0]))
+    workers = sorted(process.pid for process in two_workers[1])
+    assert (sorted(results), sorted(set(results.values()))) == (list(range(100)), workers)
+    assert sorted(map(int, (tmp_path / "arrivals").read_text().split())) == workers
+
+
+def test_a_worker_of_another_version_is_refused(two_workers, monkeypatch):
+    monkeypatch.setattr(module, "version", lambda _: "99")
+    with pytest.raises(cpnbuild.CpnError, match="but this is 99; install the same version"):
+        list(cpnbuild.in_parallel(abs, 3, scheduler=two_workers[0]))
+
+
+def test_a_worker_killed_mid_run_changes_nothing(two_workers):
+    network = cpnbuild.load("benchmark/small")
+    strategies = {policy: cpnbuild.Strategy(policy, steps=6) for policy in ("information", "random")}
+    here, there = (cpnbuild.Cohort(network, cpnbuild.sample_cases(network, 200), strategies) for _ in range(2))
+    address, (first, _) = two_workers
+    for done, _ in enumerate(there.running(scheduler=address)):
+        if done == 10:
+            first.kill()
+    assert len(there.outcomes) == 200
+    for number, outcomes in here.run(1).outcomes.items():
+        for arm, outcome in outcomes.items():
+            np.testing.assert_equal(asdict(there.outcomes[number][arm]), asdict(outcome))
+
+
+def test_no_scheduler_no_worker_or_no_dask_gets_one_line(run, monkeypatch):
+    monkeypatch.setattr(module, "_SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr(module, "_SECONDS_FOR_A_WORKER", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        message = run(f"cohort clinic -n 2 --scheduler {address}", fails=True).err
+        assert message == f"no Dask scheduler answers at {address}; an address looks like tcp://HOST:8786"
+    with cluster(0) as (address, _):
+        assert "has no workers" in run(f"cohort clinic -n 2 --scheduler {address}", fails=True).err
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install" in run(f"cohort clinic -n 2 --scheduler {address}", fails=True).err
