@@ -5,10 +5,10 @@
 Each engine runs alone in its own process, on one thread. One that overruns the limits below has not finished.
 """
 
+import math
 import multiprocessing
 import os
 import resource
-import statistics
 import sys
 import time
 import warnings
@@ -90,10 +90,13 @@ def main():
                 right += [found] * bool(apart < SINGLE_PRECISION)
             times = "".join(f"{found[share] * 1000:11.3f}" for share in SHARES)
             print(f"{name:12}{engine:25}{found['compile']:14.3f}{times}{found['memory']:9.0f}{apart:12.0e}", flush=True)
-        if right:
-            ratios[name] = [min(found[s] for found in group) / ours[s] for group in (peers, right) for s in SHARES]
+        if peers:
+            fastest = [
+                (min((found[s] for found in group), default=math.nan), s) for group in (peers, right) for s in SHARES
+            ]
+            ratios[name] = [seconds / ours[share] for seconds, share in fastest]
     print("\nTimes faster than the fastest peer at 20% and 100%, then than the fastest whose answers agree")
-    ratios["geometric mean"] = [statistics.geometric_mean(column) for column in zip(*ratios.values(), strict=True)]
+    ratios["geometric mean"] = np.exp(np.nanmean(np.log(list(ratios.values())), axis=0))
     for name, row in ratios.items():
         print(f"{name:15}" + "".join(f"{ratio:8.1f}" for ratio in row))
 

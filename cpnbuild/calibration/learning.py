@@ -68,7 +68,7 @@ def learn(
     while len(history) < max(iterations, 1) and not converged:
         # Always from the cases as given, since a narrower grid merges states that a wider one tells apart.
         engine, binned = Engine(point.network), rebinned(cases, point.network)
-        log_evidence, counts = engine.expected_counts(binned.names, binned.states, threads)
+        log_evidence, counts = engine.expected_counts(binned.names, binned.states, threads, freedom.variables)
         if not history:
             left_out = impossible_rows(engine, binned, log_evidence)
             cases = cases.subset(np.isfinite(log_evidence))

@@ -112,6 +112,12 @@ class Freedom:
         self.pinned = [each.name for each in pinned]
         """Parameters that cannot move by themselves without breaking a rule of the model."""
 
+    @cached_property
+    def variables(self) -> list[str]:
+        """Those whose tables may change."""
+        reached, tables = set().union(*self.reach.values()), set(self.tables)
+        return [name for name, v in self.start.network.items() if name in reached or _entry_name(v) in tables]
+
     def _admit(self, parameter: Parameter) -> bool:
         cells, reach = self.start.cells, set()
         for index in range(parameter.size):

@@ -1,5 +1,6 @@
 """The command line: arguments and exit codes. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import sys
 
 import typer
@@ -37,6 +38,7 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # a large network is many objects and hardly any garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

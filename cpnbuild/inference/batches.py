@@ -24,6 +24,7 @@ def each_patient(
 
     If `counts` is not empty, add each factor cell's posterior probability to it. A variable with no finding at or below
     it is left out of a patient's counts, since they would only echo its table. `arcs` lists children before parents.
+    A factor whose owner is -1 is not counted.
     """
     nodes, steps, groups, destinations, _, starts, owners = program
     values, slopes, status, _ = workspace
@@ -48,7 +49,7 @@ def each_patient(
         for arc in range(len(arcs)):
             informed[arcs[arc, 0]] |= informed[arcs[arc, 1]]
         for factor in range(len(factor_owners)):
-            status[variables + factor, WANTED] = informed[factor_owners[factor]]
+            status[variables + factor, WANTED] = factor_owners[factor] >= 0 and informed[factor_owners[factor]]
         slopes[nodes[steps[-1], SLOPE]] = 1 / values[nodes[steps[-1], VALUE]]
         distribute(nodes, steps, groups, destinations, values, slopes, status)
         for node in range(variables, variables + len(factor_owners)):

@@ -13,7 +13,8 @@ from cpnbuild.tables import Floats
 if TYPE_CHECKING:
     from cpnbuild.inference.engine import Engine
 
-_MOST_BRANCHES = 64
+_MOST_BRANCHES, _MOST_WORK = 64, 50_000
+"""The work is the branches times the variables."""
 
 
 class Combination(NamedTuple):
@@ -31,7 +32,7 @@ def likeliest_combination(engine: Engine, findings: Findings, presence: Floats) 
     counted = np.flatnonzero(roles.weights > 0)
     best, most = np.zeros(len(counted), np.bool_), -1.0
     queue: list[tuple[float, tuple[tuple[int, bool], ...]]] = [(-1.0, ())]
-    for _ in range(_MOST_BRANCHES):
+    for _ in range(max(1, min(_MOST_BRANCHES, _MOST_WORK // len(engine.network)))):
         if not queue or -queue[0][0] <= most:
             break
         minus_chance, settled = heapq.heappop(queue)

@@ -99,9 +99,13 @@ class Conditioned:
     def disease_information(self, tests: tuple[str, ...]) -> Floats:
         """Return each result's share of its test's mutual information with a disease's presence, averaged by weight."""
         overall, diseases, chances, results = self.by_disease(tests)
-        present, expected = chances[:, None] * results, chances[:, None] * overall
-        information = divergence(present, expected) + divergence(np.maximum(overall - present, 0), overall - expected)
-        return np.asarray(self.engine.roles.weights[diseases] @ information)
+        rows, columns = np.nonzero(results != overall)
+        present, whole = chances[rows] * results[rows, columns], overall[columns]
+        expected = chances[rows] * whole
+        information = divergence(present, expected) + divergence(np.maximum(whole - present, 0), whole - expected)
+        return np.bincount(columns, self.engine.roles.weights[diseases[rows]] * information, len(overall)).astype(
+            np.float64
+        )
 
     def combination(self) -> Combination:
         """Return the likeliest disease pattern."""

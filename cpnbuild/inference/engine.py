@@ -20,7 +20,7 @@ from cpnbuild.inference.posterior import MOST_REMEMBERED, Posterior
 from cpnbuild.inference.roles import Roles
 from cpnbuild.network import Findings, Network
 from cpnbuild.parallel import cores
-from cpnbuild.tables import Floats
+from cpnbuild.tables import Floats, Ints
 
 if TYPE_CHECKING:
     from cpnbuild.inference.hypotheses import Hypotheses
@@ -136,30 +136,41 @@ class Engine:
         """
         asked = self.targets(targets)
         answers = np.zeros((len(states), asked.width + 1))
-        for rows, (found, _) in self._in_batches(names, states, asked, False, threads):
+        for rows, (found, _) in self._in_batches(names, states, asked, None, threads):
             answers[rows] = found
         return answers[:, -1], answers[:, :-1]
 
     def expected_counts(
-        self, names: Sequence[str], states: NDArray[np.integer], threads: int | None = None
+        self,
+        names: Sequence[str],
+        states: NDArray[np.integer],
+        threads: int | None = None,
+        variables: Iterable[str] | None = None,
     ) -> tuple[Floats, Floats]:
         """Return each patient's log evidence, and how many patients are expected in each of the network's `Cells`.
 
         A patient counts in a variable's table only if they have a finding on it or below it, and are not impossible.
+        With `variables`, only their tables are counted.
         """
         if self.method != "junction-tree":
             raise TooLarge(
                 f"learning needs exact inference, and {self.network.name} does not fit: {plan(self.network)}"
             )
         if not cast("JunctionTree", self._method).factors:
-            return Engine(self.network, memory_mb=math.inf).expected_counts(names, states, threads)
+            return Engine(self.network, memory_mb=math.inf).expected_counts(names, states, threads, variables)
         log_evidence, counts = np.empty(len(states)), np.zeros(1)
-        for rows, (found, more) in self._in_batches(names, states, self.targets(()), True, threads):
+        counted = (self._everything if variables is None else self.targets(variables)).variables
+        for rows, (found, more) in self._in_batches(names, states, self.targets(()), counted, threads):
             log_evidence[rows], counts = found[:, -1], counts + more
         return log_evidence, cast("JunctionTree", self._method).by_cell(counts)
 
     def _in_batches(
-        self, names: Sequence[str], states: NDArray[np.integer], targets: Targets, counting: bool, threads: int | None
+        self,
+        names: Sequence[str],
+        states: NDArray[np.integer],
+        targets: Targets,
+        counted: Ints | None,
+        threads: int | None,
     ) -> Iterator[tuple[slice, tuple[Floats, Floats]]]:
         """Yield results in order, for batches whose size does not depend on the threads, so that sums do not either."""
         columns = self.targets(names).variables
@@ -175,7 +186,7 @@ class Engine:
         def answer(rows: slice) -> tuple[Floats, Floats]:
             slots = np.ascontiguousarray(np.where(states[rows] < 0, -1, firsts + states[rows]))
             if self.method == "junction-tree":
-                return cast("JunctionTree", self._method).each_patient(slots, targets, counting)
+                return cast("JunctionTree", self._method).each_patient(slots, targets, counted)
             found = [self._method.posterior(Evidence(row[row >= 0], {}), targets) for row in slots]
             return np.array([[*marginals, log_evidence] for log_evidence, marginals, _ in found]), np.empty(0)
 

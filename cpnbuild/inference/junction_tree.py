@@ -103,14 +103,18 @@ class JunctionTree:
         self._idle.append(workspace)
         return result
 
-    def each_patient(self, patients: Ints, targets: Targets, counting: bool) -> tuple[Floats, Floats]:
-        """Return marginals and log evidence for each row of observed slots, and the factors' expected counts."""
+    def each_patient(self, patients: Ints, targets: Targets, counted: Ints | None) -> tuple[Floats, Floats]:
+        """Return marginals and log evidence for each row of observed slots, and some variables' expected counts."""
         from cpnbuild.inference.batches import each_patient
 
-        answers, counts = np.zeros((len(patients), targets.width + 1)), np.zeros(len(self.circuit.values) * counting)
+        answers, counts = (
+            np.zeros((len(patients), targets.width + 1)),
+            np.zeros(len(self.circuit.values) * (counted is not None)),
+        )
         workspace = self._borrow()
-        family = self._family if counting else (np.empty((0, 2), np.int64), _NO_SLOTS)
-        each_patient(self._program, workspace, patients, targets.variables, answers, *family, counts)
+        arcs, owners = (np.empty((0, 2), np.int64), _NO_SLOTS) if counted is None else self._family
+        owners = owners if counted is None else np.where(np.isin(owners, counted), owners, -1)
+        each_patient(self._program, workspace, patients, targets.variables, answers, arcs, owners, counts)
         self._idle.append(workspace)
         answers[:, -1] -= self._log_total
         return answers, counts[len(self.circuit.states) :]
