@@ -241,9 +241,9 @@ def _chance(probability: float) -> str:
     return ">0.9999" if 0.9999 < probability < 1 else f"{probability:.4g}"
 
 
-def explanation_words(explanation: Explanation) -> dict[str, Any]:
+def explanation_words(explanation: Explanation, columns: int) -> dict[str, Any]:
     """Return what `explanation_tables` says, as plain text for a page to lay out."""
-    heads, rows, left = _table_words(explanation, _MOST_COLUMNS)
+    heads, rows, left = _table_words(explanation, columns)
     return {
         "facts": [fact for fact in facts(explanation.variable) if fact[1]],
         "steps": [[str(line).strip() for line in _step_lines(step)] for step in explanation.history],

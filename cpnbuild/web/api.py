@@ -79,7 +79,7 @@ def _stamp(model: Model) -> Data:
 
 
 def _whole(model: Model, patient: schemas.Patient) -> Form:
-    form = Form.read(model.network, patient.findings)
+    form = Form.read(model.network, patient)
     if form.problems:
         raise BadFindings(form.problems)
     return form
@@ -154,7 +154,8 @@ def read_case(
                 "answers": {name: text for name, text in texts.items() if name in answers},
             }
         )
-    return {"patients": patients, "count": len(cases), "notes": list(map(str, cases.unmatched))}
+    units = {name: unit for name in cases.measurements if (unit := chosen.network[name].unit)}
+    return {"patients": patients, "count": len(cases), "units": units, "notes": list(map(str, cases.unmatched))}
 
 
 @page.post("/{model}/consultation", dependencies=_JSON)

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from cpnbuild.errors import CpnError, ImpossibleFindings
+from cpnbuild.errors import CpnError, ImpossibleFindings, listing
 from cpnbuild.network import Finding, Findings, Network, Variable, observe, read_findings
 from cpnbuild.network.findings import finding_text, measurement, patient_norm_factor
 from cpnbuild.report.groups import role_of
 from cpnbuild.report.terminal import result_words
+from cpnbuild.web.schemas import Patient
 
 _Answer = TypeVar("_Answer")
+MOST_STATES = 100
 _MOST_SUGGESTIONS = 10
 _NORMAL_SDS = 2
 
@@ -22,15 +24,18 @@ class Form:
     """A patient's findings, sorted into those that a network can use and those that it cannot."""
 
     network: Network
-    given: Findings
+    given: dict[str, Finding]
     variables: dict[str, Variable] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """Both are by the names as given."""
 
     @classmethod
-    def read(cls, network: Network, findings: Findings) -> Form:
+    def read(cls, network: Network, patient: Patient) -> Form:
+        findings: dict[str, Finding] = dict(patient.findings)
         form, taken = cls(network, findings), set[str]()
-        for name in findings:
+        if stray := [name for name in patient.units if name not in findings]:
+            raise CpnError(f"units names {listing(stray)}, but findings does not; spell each name the same in both")
+        for name in patient.findings:
             try:
                 # Looking for the nearest name is slow in a large model.
                 if len(form.problems) >= _MOST_SUGGESTIONS and not network.spelt(name):
@@ -39,6 +44,7 @@ class Form:
                 if variable.name in taken:
                     raise CpnError(f"{variable.name} is given twice")
                 taken.add(variable.name)
+                findings[name] = _in_unit(variable, findings[name], patient.units.get(name, ""))
             except CpnError as error:
                 form.problems[name] = str(error)
         traits: dict[str, Finding] = {}
@@ -81,11 +87,17 @@ class Form:
                 {
                     "name": name,
                     "field": variable and field_data(self.network, variable, factor),
-                    "problem": problem,
+                    "problem": problem if self.network.spelt(name) else "this site has no such variable",
                     "reading": _reading(variable, finding, factor) if variable and not problem else "",
                 }
             )
         return rows
+
+
+def _in_unit(variable: Variable, finding: Finding, unit: str) -> Finding:
+    """A number typed at one site must not be read in the unit of another."""
+    text = finding_text(finding).strip()
+    return f"{text} {unit}" if unit not in ("", variable.unit) and text.rstrip(".")[-1:].isdigit() else finding
 
 
 def field_data(network: Network, variable: Variable, norm_factor: float = 1.0) -> dict[str, Any]:
@@ -100,7 +112,8 @@ def field_data(network: Network, variable: Variable, norm_factor: float = 1.0) -
         "unit": variable.unit,
         "normal": normal,
         "hint": _hint(variable, normal, norm_factor),
-        "states": [{"name": state, "title": result_words(variable, state)} for state in variable.states],
+        "states": [{"name": state, "title": result_words(variable, state)} for state in variable.states[:MOST_STATES]],
+        "state_count": len(variable.states),
     }
 
 
@@ -130,10 +143,8 @@ def _number(value: float) -> str:
 
 
 def _hint(variable: Variable, normal: tuple[float, float] | None, norm_factor: float) -> str:
-    if not variable.scale:
-        return ""
     if not normal:
-        return "The site states no normal range"
+        return ""
     span = f"{_number(normal[0])} to {_number(normal[1])} {variable.unit}".rstrip()
     return f"Normal {span} (mean ± {_NORMAL_SDS} SD{', for this patient' * (norm_factor != 1)})"
 

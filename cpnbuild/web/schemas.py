@@ -22,6 +22,8 @@ class _Request(BaseModel):
 class Patient(_Request):
     findings: dict[Words, bool | float | Words | _States | _Likelihoods] = Field({}, max_length=MOST_FINDINGS)
     """By variable: a state, a measurement, a range such as "40..80", several states, or likelihoods by state."""
+    units: dict[Words, Words] = Field({}, max_length=MOST_FINDINGS)
+    """By the same names: the unit of a bare number or range, where it may not be the site's."""
 
 
 class Question(Patient):
@@ -34,7 +36,7 @@ class Question(Patient):
 class DiagnosisRequest(Question):
     top: Rows | None = None
     """List only this many diseases and tests, and give reasons for as many. By default all, with reasons for 10."""
-    panel: int = Field(0, ge=0, le=20)
+    panel: int = Field(0, ge=0, le=8)
     """Also propose this many tests to order at once."""
     show: list[Words] = Field([], max_length=MOST_FINDINGS)
     """Variables whose posteriors are wanted."""

@@ -41,13 +41,15 @@ class Index:
         network, words = self._network, words_of(text)
         phrase = " ".join(words)
 
-        def rank(name: str) -> tuple[bool, bool, int, bool, int]:
-            spelt = self._texts[name]
+        def rank(name: str) -> tuple[int, ...]:
+            spelt, asked = self._texts[name], name in network.tests or name in network.traits
             return (
                 not (words and f"| {phrase} |" in spelt),
-                tests_first and name not in network.tests and name not in network.traits,
+                tests_first and not asked,
                 sum(f" {word}" not in spelt for word in words),
+                not (asked or name in network.diseases),
                 f"| {phrase}" not in spelt,
+                sum(f" {word} " not in spelt for word in words),
                 len(network[name].title) if words else 0,
             )
 

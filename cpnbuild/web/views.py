@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+import threading
+from collections import Counter
+from collections.abc import Container, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from cpnbuild import review
 from cpnbuild.diagnosis import NO_ROLES, Diagnosis, diagnose
+from cpnbuild.network import Network
 from cpnbuild.report import terminal
 from cpnbuild.report.drawing import LEGEND, default_unfolded, draw_svg
 from cpnbuild.report.groups import revealing
 from cpnbuild.report.review import difference_sections, difference_summary, explanation_words
-from cpnbuild.web.fields import Form, field_data, said
+from cpnbuild.web.fields import MOST_STATES, Form, field_data, said
 from cpnbuild.web.models import Model
 from cpnbuild.web.schemas import ComparisonRequest, ConsultationRequest, DrawingRequest, VariableRequest
 
 Data = dict[str, Any]
-_MOST_RELATIVES = 30
+_MOST_RELATIVES = 15
+_WIDEST_FACT = 600
+_MOST_COLUMNS = 40
 _MOST_STEPS = 20
 _MOST_LINES = 25
 _TESTS_COMPARED = 5
+_comparing = threading.Lock()
+_diff = lru_cache(maxsize=2)(review.diff)
+"""Large models are slow to compare, so each pair is compared once, and one pair at a time."""
 
 
 def _chance(probability: float) -> Data:
@@ -28,7 +36,7 @@ def _chance(probability: float) -> Data:
 
 
 def consultation(model: Model, request: ConsultationRequest) -> Data:
-    network, form = model.network, Form.read(model.network, request.findings)
+    network, form = model.network, Form.read(model.network, request)
     diagnosis = form.answered(
         lambda findings: diagnose(
             model.engine, findings, lambda_c=request.lambda_c, leading=request.diseases, reasons=request.reasons
@@ -88,7 +96,7 @@ def comparison(models: Sequence[Model], request: ComparisonRequest) -> Data:
     """One patient at each site: the diseases that lead at either, and what each site would do next."""
     sites, diagnoses = [], []
     for model in models:
-        form = Form.read(model.network, request.findings)
+        form = Form.read(model.network, request)
         diagnosis = form.answered(partial(diagnose, model.engine, leading=0, reasons=False))
         diagnoses.append(diagnosis)
         sites.append(
@@ -100,7 +108,7 @@ def comparison(models: Sequence[Model], request: ComparisonRequest) -> Data:
             }
         )
     first, second = diagnoses
-    renamed = review.renamed_variables(first.network, second.network)
+    renamed = _same_diseases(first.network, second.network)
     chances = [{renamed.get(name, name): chance for name, chance in first.diseases.items()}, second.diseases]
     names = sorted(chances[0] | chances[1], key=lambda name: -max(each.get(name, 0) for each in chances))
     diseases = [
@@ -113,8 +121,21 @@ def comparison(models: Sequence[Model], request: ComparisonRequest) -> Data:
     return {"sites": sites, "diseases": diseases, "disease_count": len(names)}
 
 
+def _same_diseases(first: Network, second: Network) -> dict[str, str]:
+    """Pair diseases as `diff` does, and then by a label that each site gives to just one that the other lacks."""
+    renamed = review.renamed_variables(first, second)
+
+    def by_label(network: Network, paired: Container[str]) -> dict[str, str]:
+        uses = Counter(network[name].title for name in network.diseases)
+        return {network[n].title: n for n in network.diseases if n not in paired and uses[network[n].title] == 1}
+
+    here, there = by_label(first, {*second, *renamed}), by_label(second, {*first, *renamed.values()})
+    return renamed | {name: there[label] for label, name in here.items() if label in there}
+
+
 def difference(first: Model, second: Model, top: int) -> Data:
-    found = review.diff(first.network, second.network)
+    with _comparing:
+        found = _diff(first.network, second.network)
     sections, shown = difference_sections(found, top)
     if found.case_files:
         sections.append(("Case files", list(found.case_files)))
@@ -126,10 +147,13 @@ def difference(first: Model, second: Model, top: int) -> Data:
 
 
 def variable(model: Model, request: VariableRequest) -> Data:
-    network, form = model.network, Form.read(model.network, request.findings)
+    network, form = model.network, Form.read(model.network, request)
     explanation = review.explain(network, request.name, request.rows)
-    own, words = explanation.variable, explanation_words(explanation)
+    own, words = explanation.variable, explanation_words(explanation, _MOST_COLUMNS)
     posterior = form.answered(lambda findings: model.engine.posterior(findings, [own.name]))
+    states = list(posterior[own.name].items())
+    if len(states) > MOST_STATES:
+        states = sorted(states, key=lambda each: -each[1])[:MOST_STATES]
 
     def relatives(names: Sequence[str]) -> Data:
         shown = [{"name": name, "title": network[name].title} for name in names[:_MOST_RELATIVES]]
@@ -137,6 +161,7 @@ def variable(model: Model, request: VariableRequest) -> Data:
 
     return words | {
         "field": field_data(network, own),
+        "facts": [(term, text[:_WIDEST_FACT] + "…" * (len(text) > _WIDEST_FACT)) for term, text in words["facts"]],
         "parents": relatives(own.parents),
         "children": relatives(explanation.children),
         "steps": [
@@ -144,10 +169,7 @@ def variable(model: Model, request: VariableRequest) -> Data:
             for heading, *lines in words["steps"][:_MOST_STEPS]
         ],
         "more_steps": len(words["steps"][_MOST_STEPS:]),
-        "posterior": [
-            {"title": terminal.result_words(own, state), **_chance(chance)}
-            for state, chance in posterior[own.name].items()
-        ],
+        "posterior": [{"title": terminal.result_words(own, state), **_chance(chance)} for state, chance in states],
         "findings_used": len(form.usable),
         "exact": posterior.exact,
     }

@@ -23,7 +23,7 @@ async function attempt(failed, work) {
 
 async function save() {
   const findings = patient.findings;
-  const file = await ask(address(served.site.name, "cases", "write"), { findings: patient.plain() });
+  const file = await ask(address(served.site.name, "cases", "write"), patient.request());
   const link = h("a", { href: URL.createObjectURL(file), download: "case.csv" });
   link.click();
   URL.revokeObjectURL(link.href);
@@ -32,14 +32,14 @@ async function save() {
 }
 
 function load(file, opened, index) {
-  const { patients, count: total, notes } = opened;
+  const { patients, count: total, units, notes } = opened;
   const { findings, answers } = patients[index];
-  patient.replace(findings);
+  patient.replace(findings, units);
   patient.markSaved();
   const held = Object.keys(answers);
   const options = patients.map(({ id }, each) => h("option", { selected: each === index ? "" : null }, id));
   const picker = h("select", { "data-key": "patient", onchange: () => load(file, opened, picker.selectedIndex) }, options);
-  const enterAnswers = () => patient.replace({ ...patient.plain(), ...answers });
+  const enterAnswers = () => patient.replace({ ...findings, ...answers }, units);
   tell(
     "plain",
     h("p", {}, `Opened ${file.name}: ${count(Object.keys(findings).length, "finding")}.`),

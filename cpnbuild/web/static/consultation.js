@@ -36,7 +36,7 @@ function show(answer, weighing) {
 export function showConsultation() {
   const url = address(served.site.name, "consultation");
   const cost = byId("lambda").validity.valid ? Number(byId("lambda").value) : 0;
-  const request = { findings: patient.plain(), ...lengths, lambda_c: cost, matching: byId("matching").value };
+  const request = { ...patient.request(), ...lengths, lambda_c: cost, matching: byId("matching").value };
   run(async (ask) => {
     // Reasons take a pass for each finding. Where that may be slow, the differential and the tests come first.
     const many = patient.findings.size > MANY_FINDINGS;

@@ -2,10 +2,12 @@
 
 import { bar, byId, count, fill, h, more, table } from "./dom.js";
 
-const OPEN_AT_FIRST = 2;
 const FEW_REASONS = 5;
 const opened = new Map();
 const inFull = new Set();
+
+/** Only contenders start open, so that the rest of the differential stays in view. */
+const contends = ({ rank, probability }) => rank === 1 || (rank <= 3 && probability >= 0.15);
 
 function reasonsOf(disease, weighing, redraw) {
   const { name, reasons } = disease;
@@ -47,7 +49,7 @@ export function showDifferential(answer, weighing, grow) {
   const redraw = () => showDifferential(answer, weighing, grow);
   const known = answer.findings.some((finding) => !finding.problem);
   const item = (disease) => {
-    const open = known && (opened.get(disease.name) ?? disease.rank <= OPEN_AT_FIRST);
+    const open = known && (opened.get(disease.name) ?? contends(disease));
     const onclick = () => known && redraw(opened.set(disease.name, !open));
     return h(
       "li.disease",

@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 
 let made = 0;
 
-/** `enter(text)` records a value, where "" removes it. `leave()` is called when the user is done with the row. */
+/** `enter(text, unit)` records a value, where "" removes it. `leave()` is called when the user is done with the row. */
 export function findingRow(name, { enter, leave }) {
   const id = `finding-${made++}`;
   const label = h("label", { for: id }, name);
@@ -13,9 +13,11 @@ export function findingRow(name, { enter, leave }) {
   const remove = h("button.remove", { onclick: () => finish("") }, "×");
   const element = h("li.finding", { "data-name": name }, label, h("span.value", {}, input, unit), remove, notes, states);
   let field = null;
-  let entered = "";
+  let [entered, enteredUnit] = ["", ""];
 
-  const choices = () => (field && !field.measured ? field.states : []);
+  const unitInView = () => enteredUnit || (field?.measured ? field.unit : "");
+
+  const choices = () => (field && !field.measured && field.states.length === field.state_count ? field.states : []);
 
   /** The state that the typed letters can only mean. A number is never completed: it may be a measurement. */
   function meant() {
@@ -29,23 +31,25 @@ export function findingRow(name, { enter, leave }) {
     );
   }
 
-  function markMeant() {
+  function showMeaning() {
+    unit.textContent = unitInView();
+    unit.hidden = /[\p{L}%]\s*$/u.test(input.value); // a value with a unit of its own must not seem to have two
     const state = meant();
     choices().forEach((each, index) => states.children[index].setAttribute("aria-pressed", each === state));
   }
 
   function finish(text) {
     input.value = text;
-    enter(text);
+    enter(text, unitInView());
     leave();
   }
 
   const typed = () => meant()?.name ?? input.value.trim();
 
-  input.addEventListener("input", markMeant);
+  input.addEventListener("input", showMeaning);
   input.addEventListener("blur", () => {
     // Moving to another window is not an answer: half a number must not be entered.
-    if (document.hasFocus() && input.value !== entered) enter((input.value = typed()));
+    if (document.hasFocus() && input.value !== entered) enter((input.value = typed()), unitInView());
   });
   input.addEventListener("keydown", (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -54,7 +58,7 @@ export function findingRow(name, { enter, leave }) {
     else if (step && choices().length) {
       event.preventDefault();
       input.value = choices().at(meant() ? (choices().indexOf(meant()) + step) % choices().length : Math.min(step, 0)).name;
-      markMeant();
+      showMeaning();
     }
   });
   for (const part of [states, remove]) part.addEventListener("mousedown", (event) => event.preventDefault());
@@ -64,31 +68,35 @@ export function findingRow(name, { enter, leave }) {
     get variable() {
       return field?.name;
     },
+    submit(text) {
+      input.value = text;
+      finish(typed());
+    },
     focus() {
       input.focus();
       input.select();
       element.scrollIntoView({ block: "nearest" });
     },
     /** Show the value on record, unless the user is in the middle of changing it. */
-    setValue(text) {
+    setValue({ text, unit: own }) {
+      enteredUnit = own;
       if (text !== entered) {
         input.value = entered = text;
         fill(notes, field?.hint && h("span.quiet", {}, field.hint));
       }
       input.dataset.entered = text;
       element.classList.toggle("blank", !text);
-      markMeant();
+      showMeaning();
     },
-    describe({ field: known, problem = "", reading = "", conflict = "" }) {
+    describe({ field: known, problem = "", reading = "", conflict = "", note = "" }) {
+      if (known) label.textContent = known.title;
       if (JSON.stringify(known) !== JSON.stringify(field)) {
         field = known;
         const button = (state) => h("button", { tabindex: -1, onclick: () => finish(state.name) }, state.title);
         fill(states, choices().map(button));
       }
-      label.textContent = field?.title ?? name;
       label.title = [field?.name, field?.description].filter(Boolean).join(": ");
       remove.setAttribute("aria-label", `Remove ${label.textContent}`);
-      unit.textContent = field?.measured ? field.unit : "";
       input.setAttribute("aria-invalid", Boolean(problem));
       element.classList.toggle("bad", Boolean(problem));
       element.classList.toggle("odd", Boolean(conflict));
@@ -96,10 +104,11 @@ export function findingRow(name, { enter, leave }) {
         notes,
         field?.hint && h("span.quiet", {}, field.hint),
         reading && h("span.reading", {}, reading),
+        note && h("p.quiet", {}, note),
         problem && h("p.problem", { role: "alert" }, h("strong", {}, "Not used: "), problem),
         conflict && h("p.conflict", {}, h("strong", {}, "Conflict. "), conflict),
       );
-      markMeant();
+      showMeaning();
     },
   };
 }

@@ -4,16 +4,19 @@ import { byId } from "./dom.js";
 import { findingRow } from "./field.js";
 import { patient } from "./patient.js";
 import { searchBox } from "./search.js";
+import { served } from "./served.js";
 
 const rows = new Map();
 
 function rowOf(name) {
   if (!rows.has(name)) {
     const leave = () => {
-      byId("add").focus({ preventScroll: true });
+      // On a tablet, the search box would bring up the keyboard after every tap.
+      if (matchMedia("(pointer: coarse)").matches) document.activeElement.blur();
+      else byId("add").focus({ preventScroll: true });
       if (!patient.findings.has(name)) drop(name);
     };
-    rows.set(name, findingRow(name, { enter: (text) => patient.set(name, text), leave }));
+    rows.set(name, findingRow(name, { enter: (text, unit) => patient.set(name, text, unit), leave }));
     byId("entered").prepend(rows.get(name).element);
     byId("no-findings").hidden = true;
   }
@@ -28,12 +31,13 @@ function drop(name) {
   byId("no-findings").hidden = rows.size > 0;
 }
 
-function update() {
+/** Match the rows to the patient. An empty row that is not in use goes, as its site may no longer be the chosen one. */
+export function showFindings() {
   for (const [name, row] of rows) {
     const waiting = row.element.matches(".blank:focus-within");
     if (!patient.findings.has(name) && !waiting) drop(name);
   }
-  for (const [name, text] of patient.findings) rowOf(name).setValue(text);
+  for (const [name, finding] of patient.findings) rowOf(name).setValue(finding);
   byId("undo").disabled = !patient.canUndo;
   byId("redo").disabled = !patient.canRedo;
   byId("clear").disabled = byId("save").disabled = !patient.findings.size;
@@ -49,9 +53,9 @@ export function editFinding(field, value = "") {
   const row = rowOf(name);
   if (!patient.findings.has(name)) {
     row.describe({ field });
-    row.setValue("");
+    row.setValue({ text: "", unit: "" });
   }
-  if (value) patient.set(name, value);
+  if (value) row.submit(value);
   else row.focus();
 }
 
@@ -65,16 +69,15 @@ export function describeFindings(findings, conflicts = []) {
 
 export function startFindings() {
   const noteOf = (field) => {
-    const value = patient.findings.get(nameOf(field));
+    const value = patient.findings.get(nameOf(field))?.text;
     return value ? `entered: ${value}` : field.role === "test" ? field.unit : field.role;
   };
-  searchBox(byId("add"), { testsFirst: true, noteOf, onPick: editFinding });
+  const sites = () => [served.site, document.body.dataset.view === "sites" && served.other];
+  searchBox(byId("add"), { sites, testsFirst: true, noteOf, onPick: editFinding });
   byId("undo").addEventListener("click", patient.undo);
   byId("redo").addEventListener("click", patient.redo);
   byId("clear").addEventListener("click", () => {
     patient.replace({});
     byId("add").focus();
   });
-  patient.onChange(update);
-  update();
 }

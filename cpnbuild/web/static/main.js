@@ -3,7 +3,7 @@
 import { startCases } from "./cases.js";
 import { showConsultation, startConsultation } from "./consultation.js";
 import { byId } from "./dom.js";
-import { startFindings } from "./findings.js";
+import { showFindings, startFindings } from "./findings.js";
 import { startKeys } from "./keys.js";
 import { showModel, startModel } from "./model.js";
 import { patient } from "./patient.js";
@@ -21,6 +21,7 @@ function refresh() {
   document.body.dataset.view = view;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
   for (const panel of document.querySelectorAll("[data-in]")) panel.hidden = !panel.dataset.in.includes(view);
+  showFindings();
   if (served.site) VIEWS.get(view)();
 }
 

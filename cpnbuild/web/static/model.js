@@ -68,7 +68,12 @@ export function showModel() {
 
 export function startModel() {
   startCanvas(activate);
-  searchBox(byId("look"), { testsFirst: false, noteOf: (field) => field.role, onPick: (field) => goTo(field.name) });
+  searchBox(byId("look"), {
+    sites: () => [served.site],
+    testsFirst: false,
+    noteOf: (field) => field.role,
+    onPick: (field) => goTo(field.name),
+  });
   byId("refold").addEventListener("click", () => {
     resetZoom();
     draw({});

@@ -1,4 +1,5 @@
-// The findings, as typed, with undo. They live in this page's memory and nowhere else.
+// The findings, with undo. They live in this page's memory and nowhere else.
+// Each is its text as typed and the unit that stood beside it, so it means the same at every site.
 
 let findings = new Map();
 let saved = findings;
@@ -18,6 +19,8 @@ function become(next) {
   move([next], past);
 }
 
+const each = (part) => Object.fromEntries([...findings].map(([name, finding]) => [name, finding[part]]));
+
 export const patient = {
   get findings() {
     return findings;
@@ -31,15 +34,18 @@ export const patient = {
   get unsaved() {
     return findings.size > 0 && findings !== saved;
   },
-  plain: () => Object.fromEntries(findings),
+  request: () => ({ findings: each("text"), units: each("unit") }),
   /** Enter or change a finding. An empty text removes it. */
-  set(name, text) {
-    if (text === (findings.get(name) ?? "")) return;
+  set(name, text, unit) {
+    if (text === (findings.get(name)?.text ?? "")) return;
     const next = new Map(findings);
     next.delete(name);
-    become(text ? next.set(name, text) : next);
+    become(text ? next.set(name, { text, unit }) : next);
   },
-  replace: (plain) => become(new Map(Object.entries(plain))),
+  replace(texts, units = {}) {
+    const unitOf = new Map(Object.entries(units));
+    become(new Map(Object.entries(texts).map(([name, text]) => [name, { text, unit: unitOf.get(name) ?? "" }])));
+  },
   markSaved(which = findings) {
     saved = which;
   },

@@ -1,11 +1,10 @@
-// A search box over the chosen model's variables.
+// A search box over the variables of some sites.
 
 import { address, latest } from "./api.js";
 import { fill, h } from "./dom.js";
-import { served } from "./served.js";
 
 /** `onPick(field, value)` gets the match, and any value typed after "=". `noteOf(field)` adds to its line. */
-export function searchBox(input, { testsFirst, noteOf, onPick }) {
+export function searchBox(input, { sites, testsFirst, noteOf, onPick }) {
   const list = h("ul.matches", { id: `${input.id}-matches`, role: "listbox", "aria-label": "Matches", tabindex: -1 });
   const run = latest([], (message) => show([], message));
   let matches = [];
@@ -42,9 +41,13 @@ export function searchBox(input, { testsFirst, noteOf, onPick }) {
   function search() {
     const text = input.value.split("=")[0];
     searching = run(async (ask) => {
-      const { matches: found, count } = await ask(address(served.site.name, "search"), { text, tests_first: testsFirst });
-      const left = count - found.length;
-      show(found, !count ? "Nothing matches." : left > 0 && `${left.toLocaleString("en")} more: keep typing`);
+      const request = { text, tests_first: testsFirst };
+      const answers = await Promise.all(sites().filter(Boolean).map(({ name }) => ask(address(name, "search"), request)));
+      // The sites' matches take turns, so that each site's best is near the top.
+      const ranked = answers.flatMap(({ matches }) => [...matches.entries()]).sort(([a], [b]) => a - b);
+      const found = ranked.map(([, field]) => field).filter((a, at, all) => all.findIndex((b) => a.name === b.name) === at);
+      const left = Math.max(0, ...answers.map(({ matches, count }) => count - matches.length));
+      show(found, !found.length ? "Nothing matches." : left > 0 && `${left.toLocaleString("en")} more: keep typing`);
     });
   }
 

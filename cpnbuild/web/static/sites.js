@@ -1,14 +1,18 @@
 // The Sites view: one patient at two sites, and what differs between their models.
 
 import { address, latest } from "./api.js";
-import { bar, byId, fill, h, more, table } from "./dom.js";
+import { bar, byId, count, fill, h, more, table } from "./dom.js";
 import { describeFindings } from "./findings.js";
 import { patient } from "./patient.js";
 import { served } from "./served.js";
 import { testList } from "./tests.js";
 
 const lengths = { diseases: 10, features: 10 };
-const runner = (id) => latest([byId(id)], (message) => fill(byId(id), h("p.notice.bad", {}, message)));
+const runner = (id) =>
+  latest([byId(id)], (message) => {
+    fill(byId(id), h("p.notice.bad", {}, message));
+    if (id === "differences") shownPair = "";
+  });
 const [runPatient, runModels] = [runner("compared"), runner("differences")];
 let shownPair = "";
 
@@ -17,19 +21,24 @@ const grow = (list) => (length) => {
   showSites();
 };
 
+/** Describe a finding as a site that can use it does, and say if the other cannot. */
+function atBoth(sites, index) {
+  const [here, there] = sites.map(({ findings }) => findings[index]);
+  if (!here.problem === !there.problem) return here.field ? here : there;
+  const [used, unused, { name }] = here.problem ? [there, here, sites[0]] : [here, there, sites[1]];
+  return { ...used, note: `Not used at ${name}: ${unused.problem}` };
+}
+
 function warnings({ name, findings, accuracy }) {
-  const unused = findings.filter(({ problem }) => problem);
-  const problems = unused.slice(0, 3).map(({ problem }) => h("p", {}, problem));
+  const unused = findings.filter(({ problem }) => problem).length;
   return [
-    unused.length > 0 && h("div.notice.bad", {}, h("strong", {}, `${unused.length} not used at ${name}:`), problems),
+    unused > 0 && h("p.notice.odd", {}, h("strong", {}, `${name} could not use ${unused} of ${count(findings.length, "finding")}.`)),
     accuracy && h("p.notice.plain", {}, `Probabilities at ${name} ${accuracy}`),
   ];
 }
 
 function showPatient({ sites, diseases, disease_count: total }) {
-  const [here, there] = sites.map(({ findings }) => findings);
-  // A finding that only the other site can use is described by that site, under a warning.
-  describeFindings(here.map((finding, index) => (finding.field ? finding : { ...finding, field: there[index].field })));
+  describeFindings(sites[0].findings.map((_, index) => atBoth(sites, index)));
   const cell = (chance) =>
     chance ? h("span.chance", {}, bar(chance.probability), h("span.percent", {}, chance.percent)) : h("span.quiet", {}, "not modelled");
   fill(
@@ -61,13 +70,14 @@ export function showSites() {
     runPatient(async () => fill(byId("compared"), h("p.empty", {}, "To compare sites, serve two or more: ", command)));
     return;
   }
-  const request = { findings: patient.plain(), top: lengths.diseases };
+  const request = { ...patient.request(), top: lengths.diseases };
   runPatient(async (ask) => showPatient(await ask(address(site.name, "comparison", other.name), request)));
   const pair = JSON.stringify([site, other, lengths.features]);
   if (pair === shownPair) return;
-  shownPair = "";
+  shownPair = pair;
   runModels(async (ask) => {
+    if (site === other) return fill(byId("differences"), h("p.empty", {}, "Choose another site to compare with."));
+    fill(byId("differences"), h("p.empty", {}, "Comparing every table…"));
     showModels(await ask(`${address(site.name, "difference", other.name)}?top=${lengths.features}`));
-    shownPair = pair;
   });
 }
