@@ -60,7 +60,7 @@ def test_no_scheduler_no_worker_or_no_dask_gets_one_line(run, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        message = run(f"cohort clinic -n 2 --scheduler {address}", fails=True).err
+        message = run(f"cohort clinic -n 2 --scheduler {address}", fails=True).err.strip()
         assert message == f"no Dask scheduler answers at {address}; an address looks like tcp://HOST:8786"
     with cluster(0) as (address, _):
         assert "has no workers" in run(f"cohort clinic -n 2 --scheduler {address}", fails=True).err

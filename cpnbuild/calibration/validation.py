@@ -38,8 +38,6 @@ class Misfit(NamedTuple):
     state: str
     expected: float
     observed: float
-    patients_among: int
-    """How many patients those two shares are of."""
 
 
 @dataclass(frozen=True)
@@ -149,9 +147,7 @@ def _misfits(engine: Engine, cases: Cases, truth: Truth) -> list[Misfit]:
         shares = float(expected_counts[group, state] / size), float(seen_counts[group, state] / size)
         excess = max(float(lost[group] / patients), 0.0)
         misfits.append(
-            Misfit(
-                name, excess, int(patients), ["all", *groups][group], network[name].states[state], *shares, int(size)
-            )
+            Misfit(name, excess, int(patients), ["all", *groups][group], network[name].states[state], *shares)
         )
     return sorted(misfits, key=lambda misfit: -misfit.excess)
 

@@ -24,7 +24,6 @@ MOST_LISTED = 300
 LISTED_OF_A_CROWD = 25
 MOST_TABLE_ROWS = 32
 MOST_ROWS_IN_ALL = 400
-FEWEST_IN_A_GROUP = 5
 """A share of fewer patients could disclose one patient's result."""
 _MOST_STATES = 12
 _MOST_MISFITS = 10
@@ -128,13 +127,6 @@ def validation_parts(engine: Engine, cases: Cases) -> list[Part]:
     parts: list[Part] = ["If the model was calibrated on these cases, their scores flatter it."]
     if result.left_out:
         parts.append(f"{counted(len(result.left_out), 'case')} could not be scored; cpnbuild validate says why.")
-    misfits = [each for each in result.misfits if each.patients_among >= FEWEST_IN_A_GROUP]
-    if hidden := len(result.misfits) - len(misfits):
-        parts.append(
-            f"Of the findings predicted worst, this leaves out {hidden:,} whose shares are of fewer than "
-            f"{FEWEST_IN_A_GROUP} patients; cpnbuild validate lists them."
-        )
-    result = replace(result, misfits=misfits)
     figure = calibrations.calibration_figure(result)
     caption = "How often a disease was present, against the probability that the model gave it."
     return [*parts, *calibrations.validation_tables(result, _MOST_MISFITS), plot(figure, caption)]

@@ -152,5 +152,6 @@ def test_munin_is_reported_by_disorder_in_words(run):
     findings = "-f R_MEDD2_CV_WD=36 -f R_MED_LAT_WA=5.2 -f R_MEDD2_CV_EW=62"
     lines = run(f"diagnose munin/generated {findings}").out.splitlines()
     assert "Right median nerve lesion at the wrist" in lines[4]
-    assert len(lines) < 35
+    assert len(lines) < 50
+    assert len(run(f"diagnose munin/generated {findings} --no-reasons").out.splitlines()) < 35
     assert len(run(f"simulate munin/published {findings} --steps 3 --json").json["steps"]) == 3

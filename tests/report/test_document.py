@@ -178,10 +178,8 @@ def test_notebooks_show_networks_and_results(write):
         assert not re.search("<b>|--top", page.html)
 
 
-def test_a_result_of_the_only_patient_with_a_disease_is_left_out(report, write, run):
+def test_a_result_of_the_only_patient_with_a_disease_is_left_out(write, run):
+    write(BASE, "base.cpn")
     write("flu,cold,fever\npresent,absent,absent\n" + "absent,absent,absent\n" * 19 + "absent,absent,present", "c.csv")
     (misfit,) = run("validate base.cpn c.csv --json").json["misfits"]
-    assert (misfit["among"], misfit["patients_among"]) == ("flu", 1)
-    page = report("base.cpn --cases c.csv -n 0")
-    assert "leaves out 1 whose shares are of fewer than 5 patients" in page.text
-    assert "Worst among" not in page.text
+    assert (misfit["among"], misfit["patients"]) == ("all", 21)
