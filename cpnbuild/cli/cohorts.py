@@ -25,13 +25,14 @@ from cpnbuild.cli.options import (
     Steps,
     Threshold,
     Workers,
-    cases_from,
+    check_csv_name,
     engine_from,
     findings_from,
     network_from,
     note,
     print_json,
     progress,
+    records_from,
 )
 from cpnbuild.errors import CpnError
 
@@ -77,7 +78,7 @@ def cohort(
     shared = diagnosis.Strategy("information", process, lambda_p, lambda_c, steps, threshold, budget, batch)
     strategies = {text: shared.varied(text) for text in policy or ("information", "greedy", "random")}
     engine = engine_from(model, plugins, method, memory)
-    people = cases_from(cases, engine.network) if cases else diagnosis.sample_cases(engine, patients, seed)
+    people = records_from(cases, engine.network) if cases else diagnosis.sample_cases(engine, patients, seed)
     study = diagnosis.Cohort(engine, people, strategies, starts=start or [0], given=given or (), call=call, seed=seed)
     if output:
         make_folder(output)
@@ -119,6 +120,7 @@ def sample(
     from cpnbuild.cases import write_cases
     from cpnbuild.diagnosis import sample_cases
 
+    check_csv_name(output)
     network = network_from(model, plugins)
     cases = sample_cases(network, patients, seed, findings_from(finding), hidden)
     write_cases(output, network, map(cases.findings, range(len(cases))))

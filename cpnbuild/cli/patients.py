@@ -26,6 +26,7 @@ from cpnbuild.cli.options import (
     Threshold,
     Workers,
     cases_from,
+    check_csv_name,
     engine_from,
     findings_from,
     note,
@@ -71,6 +72,8 @@ def diagnose(
         raise CpnError("-o writes the diagnoses of a case file; add --cases CASES.csv, or use --json")
     if cases and output and cases.exists() and output.exists() and output.samefile(cases):
         raise CpnError(f"{output} is the case file, which -o would replace; choose another name")
+    if output:
+        check_csv_name(output)
     findings = findings_from(finding)
     engine = engine_from(model, plugins, method, memory, findings)
     network = engine.network

@@ -119,16 +119,16 @@ def diagnosis_tables(diagnosis: Diagnosis, top: int) -> list[RenderableType]:
     parts: list[RenderableType] = [table(title, ["Disease", ">Probability", "", "If present, likeliest"], rows)]
     parts += more(len(diagnosis.diseases), top, "diseases")
     parts += _reasons(diagnosis, top)
-    for heading, offers, most in (
-        ("Next best tests", tests, top),
-        ("Panel to order at once", diagnosis.panel, len(tests)),
+    for heading, gain, offers, most in (
+        ("Next best tests", ">Gain (nats)", tests, top),
+        ("Panel to order at once", ">Added joint information (nats)", diagnosis.panel, len(tests)),
     ):
         if offers:
             lines = [
                 (each.test, gain_words(each.gain), f"{each.cost:g}", _label(network[each.test]))
                 for each in offers[:most]
             ]
-            parts += [table(heading, ["Test", ">Gain (nats)", ">Cost", ""], lines), *more(len(offers), most, "tests")]
+            parts += [table(heading, ["Test", gain, ">Cost", ""], lines), *more(len(offers), most, "tests")]
     return parts
 
 
