@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -105,7 +106,8 @@ class _Reader:
         cells, names, numbers = self._records.columns[title], list[str](), dict[str, int]()
         folded: dict[str, int] = {}
         for text in dict.fromkeys(cells):
-            numbers[text] = folded.setdefault(" ".join(text.casefold().split()), len(names))
+            words = unicodedata.normalize("NFKC", text).casefold().split()
+            numbers[text] = folded.setdefault(" ".join(words), len(names))
             names += [text] * (numbers[text] == len(names))
         if "" in numbers:
             self._report(f"each row needs its {title}", cells.index(""), title)

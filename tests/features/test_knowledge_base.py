@@ -113,3 +113,9 @@ def test_no_number_is_made_up(write):
     write(TABLE, "links.csv")
     with pytest.raises(cpnbuild.CpnError, match="no prevalence is given for gout"):
         cpnbuild.load(write('KnowledgeBase kb { file = "links.csv" }'))
+
+
+@pytest.mark.parametrize("again", ["Me\u0301nie\u0300re", "\uff2d\u00e9ni\u00e8re"])
+def test_a_name_in_another_unicode_form_is_the_same_disease(load, again):
+    network = load(f"disease,sign,frequency\nM\u00e9ni\u00e8re,vertigo,0.9\n{again},tinnitus,0.8\n")
+    assert list(network.diseases) == ["M\u00e9ni\u00e8re"]
