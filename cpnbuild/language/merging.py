@@ -40,6 +40,7 @@ class _Merger:
             for removal in layer.removals:
                 self._remove(removal, fields, children)
             self._count_values(layer)
+            self._check_unit(layer, fields, layers)
             fields = _overlaid(fields, layer.fields)
             self._check_spelling(layer, children)
             for block in layer.blocks:
@@ -69,6 +70,19 @@ class _Merger:
                     f"{block.name} differs from the inherited {name} only in letter case; did you mean {name}?",
                     block.location,
                 )
+
+    def _check_unit(self, layer: ParameterObject, inherited: dict[str, Assignment], layers: _Layers) -> None:
+        """A new unit would change the meaning of inherited bare numbers, in other blocks too. A Column has none."""
+        old, new = inherited.get("unit"), layer.fields.get("unit")
+        if old is None or new is None or layer.kind == "Column":
+            return
+        was, now = (getattr(each.value, "text", "") for each in (old, new))
+        if was != now and any(each.name == layer.name and each.fields.get("unit") is old for each in layers):
+            self.problems.add(
+                f"the inherited numbers for {layer.name} are in {was}, and would be read as {now}; keep the unit and "
+                f"write {now} after each new number, or say remove {layer.name}.unit and restate them all",
+                new.location,
+            )
 
     def _same_kind(self, block: ParameterObject, earlier: _Layers) -> bool:
         if earlier and earlier[0].kind != block.kind:

@@ -96,3 +96,20 @@ def test_a_misspelt_override_is_not_left_unused(write):
     write("table LNLW.SEVERTY\n source: a guess\n | NO MILD\n | 0.5 0.5\n", "own.cpt")
     with pytest.raises(cpnbuild.CpnError, match=r"own.cpt:1:\d+: nothing uses LNLW.SEVERTY, .* mean LNLW.SEVERITY"):
         cpnbuild.load(write('extends "median_north"\nlibrary "own.cpt"'))
+
+
+def test_a_new_unit_does_not_silently_change_inherited_numbers(write):
+    with pytest.raises(
+        cpnbuild.CpnError, match="the inherited numbers for crp are in mg/L, and would be read as mg/dL"
+    ):
+        cpnbuild.load(write('extends "clinic"\nSign crp { unit = mg/dL, baseline = 0.4 (0.5), cuts = [1, 4, 10] }'))
+    converted = cpnbuild.load(write('extends "clinic"\nSign crp { unit = "mg/L", baseline = 0.4 (0.5) mg/dL }'))
+    assert converted["crp"].table.dense() == pytest.approx(cpnbuild.load("clinic")["crp"].table.dense())
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("remove crp.unit\nSign crp { unit = mg/dL }", "crp"), ("Sign urea like crp { unit = mg/dL }", "urea")],
+)
+def test_a_unit_can_change_on_purpose(write, text, name):
+    assert cpnbuild.load(write(f'extends "clinic"\n{text}'))[name].unit == "mg/dL"
