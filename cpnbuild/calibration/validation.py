@@ -15,6 +15,7 @@ from cpnbuild.calibration.scores import Bin, Measure, Score, Truth, calibration_
 from cpnbuild.calibration.scoring_step import FEWEST_CASES
 from cpnbuild.calibration.variation import Freedom
 from cpnbuild.cases import UNKNOWN, Cases
+from cpnbuild.diagnosis.batch import answer_variables
 from cpnbuild.diagnosis.clinic import NO_ROLES, Model
 from cpnbuild.display import Displayed
 from cpnbuild.errors import CpnError, listing
@@ -68,12 +69,7 @@ def validate(model: Model, cases: Cases, top: int = 3) -> Validation:
 
 def _answers(cases: Cases) -> list[bool]:
     """Return which columns state the diagnosis, and so are no evidence for it."""
-    diseases = cases.network.diseases
-    answers = {*diseases, *(name for role in diseases.values() for name in role.details)}
-    # A parent that is not a test, such as the variable of an exclusive group, would give the answer away too.
-    answers |= {
-        parent for name in diseases for parent in cases.network[name].parents if name in cases.network[parent].states
-    }
+    answers = answer_variables(cases.network)
     return [name in answers for name in cases.names]
 
 

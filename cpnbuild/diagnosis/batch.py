@@ -85,7 +85,7 @@ def diagnose_cases(
     clinic = Clinic(model)
     if not clinic.diseases:
         raise CpnError(NO_ROLES)
-    answers = _answers(clinic.network)
+    answers = answer_variables(clinic.network)
     withheld = tuple(name for name in cases.names if name in answers)
     columns = [column for column, name in enumerate(cases.names) if name not in answers]
     evidence = tuple(cases.names[column] for column in columns)
@@ -100,7 +100,7 @@ def diagnose_cases(
     return Diagnoses(clinic.network, patients, evidence, withheld, tuple(blank.tolist()))
 
 
-def _answers(network: Network) -> set[str]:
+def answer_variables(network: Network) -> set[str]:
     """Return the diseases, their details, and the variables that name one, as an exclusive group does."""
     details = (detail for role in network.diseases.values() for detail in role.details)
     return {*network.diseases, *details, *_groups(network)}

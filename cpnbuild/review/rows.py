@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from cpnbuild.tables import Deterministic, Floats, Fold, Ints, Logistic, NoisyMa
 
 MOST_CELLS = 2**18
 """Structured tables with more cells are searched, not read row by row."""
+_NOISY_CELLS, _MOST_SUSPECTS = 2**10, 8
+"""A knowledge base has thousands of noisy-MAX tables, and their parameters show where to look."""
 _RANDOM_ROWS = 256
 _CLIMBS = 20
 _RELATIVE, _ABSOLUTE = 1e-9, 1e-15
@@ -47,17 +50,19 @@ def most_moved(old: Family, new: Family) -> Moved | None:
     Return None if there is nothing to compare: no state in common, or parents of its own on each side.
     """
     nested = old.parents.keys() <= new.parents.keys() or new.parents.keys() <= old.parents.keys()
+    if (parameters := _parameters(old)) is not None and parameters == _parameters(new):
+        return Moved(0.0, {}, {}, {}, True)
     pair = _Pair(old, new)
     if not (nested and pair.states and all(pair.axes.values())):
         return None
-    if (parameters := _parameters(old)) is not None and parameters == _parameters(new):
-        return Moved(0.0, {}, {}, {}, True)
     written = [
         each.table.size
         for each in (old.variable, new.variable)
         if isinstance(each.table, Tabular | Deterministic | Switch)
     ]
-    exhaustive = math.prod(pair.sizes) * len(pair.states) <= max([MOST_CELLS, *written])
+    exhaustive = math.prod(pair.sizes) * len(pair.states) <= max(
+        [_NOISY_CELLS if pair.suspects else MOST_CELLS, *written]
+    )
     distance, row = max(map(pair.furthest, pair.every_row()), key=lambda best: best[0]) if exhaustive else pair.search()
     before, after = (dict(zip(pair.states, cells[0].tolist(), strict=True)) for cells in pair.cells(row[None]))
     given = {name: states[state] for (name, states), state in zip(pair.axes.items(), row.tolist(), strict=True)}
@@ -81,6 +86,20 @@ class _Pair:
             for family in self.families
         ]
 
+    @cached_property
+    def suspects(self) -> list[int]:
+        """For two noisy-MAX tables over the same states: the parents whose own effects differ most."""
+        tables = [family.variable.table for family in self.families if isinstance(family.variable.table, NoisyMax)]
+        if len(tables) < 2 or self.families[0].variable.states != self.families[1].variable.states:
+            return []
+        starts, effects = np.cumsum([0, *self.sizes]), np.zeros((2, sum(self.sizes), len(self.states) - 1))
+        for side, table, own in zip(effects, tables, self._own, strict=True):
+            here = [starts[axis] + state for axis, indices in own for state in range(len(indices))]
+            there = [start + index for start, (_, indices) in zip(table.starts, own, strict=False) for index in indices]
+            side[here] = table.effects[there, 1:]
+        moved = np.maximum.reduceat(np.abs(effects[0] - effects[1]).sum(axis=1), starts[:-1]) if self.sizes else []
+        return [int(axis) for axis in np.argsort(moved, kind="stable")[-_MOST_SUSPECTS:]]
+
     def cells(self, rows: Ints) -> Iterator[Floats]:
         for (variable, _), own in zip(self.families, self._own, strict=True):
             cells = variable.table.rows([indices[rows[:, axis]] for axis, indices in own])
@@ -102,7 +121,7 @@ class _Pair:
     def search(self) -> tuple[float, Ints]:
         """Try each parent alone, each pair that a term names and some random rows, and climb from the best."""
         rest = np.zeros(len(self.sizes), np.int64)
-        random = np.random.default_rng(0).integers(self.sizes, size=(_RANDOM_ROWS, len(rest)))
+        random = np.random.default_rng(0).integers(self.sizes, size=(0 if self.suspects else _RANDOM_ROWS, len(rest)))
         best = self.furthest(np.vstack([self._neighbours(rest), *self._named_pairs(), random]))
         for _ in range(_CLIMBS):
             if (step := self.furthest(self._neighbours(best[1])))[0] <= best[0]:
@@ -112,10 +131,10 @@ class _Pair:
 
     def _neighbours(self, row: Ints) -> Ints:
         """Return this row, and each that differs from it in one parent."""
-        rows = np.tile(row, (1 + sum(self.sizes), 1))
-        rows[np.arange(1, len(rows)), np.repeat(np.arange(len(row)), self.sizes)] = np.concatenate(
-            [np.arange(size) for size in self.sizes]
-        )
+        changes = [(axis, state) for axis in self.suspects or range(len(row)) for state in range(self.sizes[axis])]
+        rows = np.tile(row, (1 + len(changes), 1))
+        axes, states = np.array(changes, np.int64).reshape(-1, 2).T
+        rows[np.arange(1, len(rows)), axes] = states
         return rows
 
     def _named_pairs(self) -> Iterator[Ints]:
@@ -131,12 +150,13 @@ class _Pair:
 def _shared(variables: Sequence[Variable]) -> list[str]:
     """Return the states that they all have, the resting one first."""
     first = variables[0]
-    states = dict.fromkeys([first.states[resting_state(first)], *first.states])
-    return [state for state in states if all(state in variable.states for variable in variables)]
+    common = set(first.states).intersection(*(variable.states for variable in variables[1:]))
+    return [state for state in dict.fromkeys([first.states[resting_state(first)], *first.states]) if state in common]
 
 
 def _indices(variable: Variable, states: Sequence[str]) -> Ints:
-    return np.array([variable.states.index(state) for state in states], np.int64)
+    numbers = {state: number for number, state in enumerate(variable.states)}
+    return np.array([numbers[state] for state in states], np.int64)
 
 
 def _terms(family: Family) -> list[frozenset[tuple[str, str]]]:
@@ -154,6 +174,13 @@ def _parameters(family: Family) -> object:
     if isinstance(table, Logistic):
         terms = zip(map(sorted, _terms(family)), table.weights.tolist(), strict=True)
         return Logistic, states, table.bias.tolist(), sorted(terms)
+    if isinstance(table, Switch):
+        return (
+            Switch,
+            states,
+            [(n, v.states[table.state]) for n, v in family.parents.items()],
+            table.off_and_on.tolist(),
+        )
     causes = [(name, state) for name, parent in family.parents.items() for state in parent.states]
     if isinstance(table, NoisyMin):
         table, states = table.mirror, states[::-1]
