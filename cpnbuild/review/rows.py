@@ -90,14 +90,14 @@ class _Pair:
     def suspects(self) -> list[int]:
         """For two noisy-MAX tables over the same states: the parents whose own effects differ most."""
         tables = [family.variable.table for family in self.families if isinstance(family.variable.table, NoisyMax)]
-        if len(tables) < 2 or self.families[0].variable.states != self.families[1].variable.states:
+        if len(tables) < 2 or not self.sizes or self.families[0].variable.states != self.families[1].variable.states:
             return []
         starts, effects = np.cumsum([0, *self.sizes]), np.zeros((2, sum(self.sizes), len(self.states) - 1))
         for side, table, own in zip(effects, tables, self._own, strict=True):
             here = [starts[axis] + state for axis, indices in own for state in range(len(indices))]
             there = [start + index for start, (_, indices) in zip(table.starts, own, strict=False) for index in indices]
             side[here] = table.effects[there, 1:]
-        moved = np.maximum.reduceat(np.abs(effects[0] - effects[1]).sum(axis=1), starts[:-1]) if self.sizes else []
+        moved = np.maximum.reduceat(np.abs(effects[0] - effects[1]).sum(axis=1), starts[:-1])
         return [int(axis) for axis in np.argsort(moved, kind="stable")[-_MOST_SUSPECTS:]]
 
     def cells(self, rows: Ints) -> Iterator[Floats]:
