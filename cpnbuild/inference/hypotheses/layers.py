@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cpnbuild.inference.compiled import kernel
 from cpnbuild.inference.hypotheses import proposals
+from cpnbuild.inference.hypotheses.guide import softened
 from cpnbuild.inference.hypotheses.likelihood import POSSIBLE, Query, Workspace, added, load, weigh
 from cpnbuild.inference.hypotheses.model import Model
 from cpnbuild.inference.hypotheses.sets import SURE, HypothesisSet, highest, log_sum, sample, thin
@@ -40,7 +41,7 @@ _LOWEST_PEAK = math.log(1e-5)
 
 def layered_set(model: Model, query: Query, effort: int, rng: np.random.Generator) -> HypothesisSet:
     """Return weighted hypotheses, all of them possible. There may be none."""
-    w, keys = model.workspace(query.couplings), model.causes.keys
+    w, true_w, keys = model.workspace(query.couplings), model.workspace(query.couplings), model.causes.keys
     choices = np.bincount(query.source[query.allowed], minlength=len(query.restless)) + ~query.restless
     room = effort * max(_KEPT, 2 * len(query.allowed))
     small = np.log(np.maximum(choices, 1)).sum() <= math.log(room)
@@ -48,8 +49,9 @@ def layered_set(model: Model, query: Query, effort: int, rng: np.random.Generato
     # Sources that cannot be at rest are settled first, one in each layer.
     steps = [query.allowed[query.source[query.allowed] == source] for source in np.flatnonzero(query.restless)]
     free = query.allowed[~query.restless[query.source[query.allowed]]]
+    guide = query if small else softened(query, true_w)
     nothing = np.empty((1, 0), np.int64)
-    layer = HypothesisSet(nothing, weigh(query, w, nothing), np.zeros(1), np.full(1, SURE), True)
+    layer = HypothesisSet(nothing, weigh(guide, w, nothing), np.zeros(1), np.full(1, SURE), True)
     layers: list[HypothesisSet] = []
     total = last = -math.inf
     unseen = 0.0
@@ -57,11 +59,12 @@ def layered_set(model: Model, query: Query, effort: int, rng: np.random.Generato
         if size:
             settling = size <= len(steps)
             causes, settled = (steps[size - 1], size - 1) if settling else (free, len(steps))
-            halfway = paths[:0] if small or settling else _halfway_to_pairs(model, query, w, layer, effort)
-            layer = _grow(query, w, keys, layer, causes, settled, paths, total, effort, bool(small), rng)
+            halfway = paths[:0] if small or settling else _halfway_to_pairs(model, guide, w, layer, effort)
+            layer = _grow(guide, w, keys, layer, causes, settled, paths, total, effort, bool(small), rng)
             paths = np.concatenate([paths, halfway])
         if size >= len(steps):
-            possible = layer.take(np.flatnonzero(layer.logs > POSSIBLE))
+            logs = layer.logs if guide is query else weigh(query, true_w, layer.hypotheses)
+            possible = layer._replace(logs=logs).take(np.flatnonzero(logs > POSSIBLE))
             layers.append(_thinned(possible, room, rng) if len(possible.logs) > 4 * room else possible)
             weight = log_sum(possible.logs + possible.log_u)
             total = float(np.logaddexp(total, weight))

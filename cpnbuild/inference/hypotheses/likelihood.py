@@ -111,7 +111,7 @@ def distribution(signs: Ints, cells: Floats, sign: int, scores: Floats, row: Flo
 
 
 @kernel
-def _log_finding(signs: Ints, cells: Floats, likelihoods: Floats, sign: int, scores: Floats, row: Floats) -> float:
+def log_finding(signs: Ints, cells: Floats, likelihoods: Floats, sign: int, scores: Floats, row: Floats) -> float:
     distribution(signs, cells, sign, scores, row)
     total = 0.0
     for k in range(signs[sign, SIZE]):
@@ -180,7 +180,7 @@ def load(q: Query, w: Workspace, hypothesis: Ints) -> float:
             changed |= w.scores[score] != w.logged_scores[score]
             w.logged_scores[score] = w.scores[score]
         if changed:
-            w.logs[sign] = _log_finding(c.signs, c.cells, q.likelihoods, sign, w.scores, w.row)
+            w.logs[sign] = log_finding(c.signs, c.cells, q.likelihoods, sign, w.scores, w.row)
         total += w.logs[sign]
     w.sums[0], w.sums[1] = total, missing
     return total - against + (RULED_OUT * missing if missing else 0.0)
@@ -215,7 +215,7 @@ def added(q: Query, w: Workspace, cause: int) -> float:
     for k in range(touched):
         sign = w.touched[k]
         w.marked[sign] = False
-        total += _log_finding(c.signs, c.cells, q.likelihoods, sign, w.trial_scores, w.row) - w.logs[sign]
+        total += log_finding(c.signs, c.cells, q.likelihoods, sign, w.trial_scores, w.row) - w.logs[sign]
     missing = w.sums[1] - q.restless[q.source[cause]]
     return float(total + q.gain[cause] - _log_against(odds, c.odds, cause) + (RULED_OUT * missing if missing else 0.0))
 
