@@ -88,3 +88,21 @@ def test_every_bad_finding_is_reported():
     with pytest.raises(CpnError, match="fever is given twice") as raised:
         read_findings(NETWORK, {"fever": True, "Pyrexia": False, "cv": -1, "x": 1})
     assert len(raised.value.problems) == 3
+
+
+def test_a_range_in_per_cent_is_refused_where_a_measurement_would_be():
+    with pytest.raises(CpnError, match="without %"):
+        read_findings(NETWORK, {"spo2": "94..98 %"})
+
+
+def test_above_zero_rules_out_no_response():
+    network = Network([variable("cv", ["none", "slow", "fast"], scale=Scale((1e-9, 40), 0, 120))])
+    assert read_findings(network, {"cv": ">0"})["cv"].tolist() == [0, 1, 1]
+    assert read_findings(network, {"cv": ">=0"})["cv"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("height", "text", "shares"), [(190, "<40", [1, 1, 0]), (150, ">48", [0, 1, 1])])
+def test_an_open_range_covers_its_end_state_whatever_the_norm(height, text, shares):
+    scale = Scale((40, 50), 35, 55, corrections=(Correction("height", 170, -0.01),))
+    network = Network([NETWORK["height"], variable("cv", ["slow", "fair", "fast"], scale=scale)])
+    assert read_findings(network, {"height": height, "cv": text})["cv"] == pytest.approx(shares)

@@ -12,7 +12,7 @@ import numpy as np
 from cpnbuild import units
 from cpnbuild.errors import CpnError, Problems, listing, suggestion
 from cpnbuild.network.network import Network
-from cpnbuild.network.ranges import range_likelihoods
+from cpnbuild.network.ranges import check_percentage, range_likelihoods
 from cpnbuild.network.spelling import fold
 from cpnbuild.network.variable import Variable
 from cpnbuild.tables import Floats
@@ -82,8 +82,7 @@ def measurement(variable: Variable, finding: Finding) -> float | None:
         return None
     if not math.isfinite(number):
         raise CpnError(f"{variable.name} = {finding} is not a measurement; leave out what is unknown")
-    if unit == "%" and not variable.unit and variable.scale and variable.scale.highest > 1:
-        raise CpnError(f"{variable.name} = {finding}: this takes a plain number, without %")
+    check_percentage(variable, unit, finding)
     try:
         number = units.convert(number, unit, variable.unit)
     except CpnError as error:

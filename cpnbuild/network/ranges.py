@@ -15,10 +15,18 @@ from cpnbuild.tables import Floats
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _START = rf"(?:(?P<low>{_NUMBER})\s*(?:\.\.|\sto\s)|(?P<sign>[<>]=?|[≤≥]))"
 _RANGE = re.compile(rf"{_START}\s*(?P<end>{_NUMBER})\s*(?P<unit>(?:[^\W\d]|[%°/])\S*)?")
+_POINT = 1e-9
+"""A first interval this narrow is one value, such as the 0 of no response."""
 
 
 def is_range(variable: Variable, text: str) -> bool:
     return text not in variable.states and bool(_RANGE.fullmatch(text.strip()))
+
+
+def check_percentage(variable: Variable, unit: str | None, finding: object) -> None:
+    """Refuse a percentage where it could mean either the number or a hundredth of it."""
+    if unit == "%" and not variable.unit and variable.scale and variable.scale.highest > 1:
+        raise CpnError(f"{variable.name} = {finding}: this takes a plain number, without %")
 
 
 def range_likelihoods(variable: Variable, text: str, norm_factor: float) -> Floats | None:
@@ -26,6 +34,7 @@ def range_likelihoods(variable: Variable, text: str, norm_factor: float) -> Floa
     match = _RANGE.fullmatch(text.strip())
     if not match or not (variable.scale or variable.values):
         return None
+    check_percentage(variable, match["unit"], text)
     try:
         low, end = (
             units.convert(float(number), match["unit"] or variable.unit, variable.unit)
@@ -39,11 +48,13 @@ def range_likelihoods(variable: Variable, text: str, norm_factor: float) -> Floa
         raise CpnError(f"{variable.name} = {text}: a range runs from its lower end to its higher")
     if scale := variable.scale:
         shares = np.zeros(len(variable.states))
-        low, high = max(low, scale.lowest), min(high, scale.highest)
-        if low < high:
-            shares[list(scale.order or range(len(scale.cuts) + 1))] = _covered(
-                scale, low / norm_factor, high / norm_factor
-            )
+        if sign == ">" and scale.cuts and 0 <= scale.cuts[0] - low <= _POINT:
+            low = scale.cuts[0]
+        if max(low, scale.lowest) < min(high, scale.highest):
+            # A range that reaches the end of what is possible does so whatever the patient's norm.
+            low = low / norm_factor if low > scale.lowest else min(scale.lowest, scale.lowest / norm_factor)
+            high = high / norm_factor if high < scale.highest else max(scale.highest, scale.highest / norm_factor)
+            shares[list(scale.order or range(len(scale.cuts) + 1))] = _covered(scale, low, high)
     else:
         values = np.array(variable.values)
         shares = ((low <= values) & (values <= high) & ~((values == end) & (sign in ("<", ">")))).astype(np.float64)
