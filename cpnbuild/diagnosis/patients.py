@@ -24,7 +24,9 @@ def sample_patient(engine: Engine, rng: np.random.Generator, findings: Findings 
     together = engine.given(known).drawn(rng) if known else {}
     drawn: dict[str, Ints] = {name: np.array(state) for name, state in together.items()}
     seen = read_findings(network, known)
-    known |= {name: network[name].states[state] for name, state in together.items() if name in informed}
+    # A trait that is known must stay a measurement, for the norms that it moves.
+    settled = informed - {name for name in network.traits if isinstance(seen.get(name), int)}
+    known |= {name: network[name].states[state] for name, state in together.items() if name in settled}
     parents = {parent for name in informed for parent in network[name].parents}
     for name in sorted((name for name in network.order if name not in together), key=lambda name: name not in informed):
         variable = network[name]
@@ -36,7 +38,7 @@ def sample_patient(engine: Engine, rng: np.random.Generator, findings: Findings 
             observation = seen[name]
             row = np.eye(len(row))[observation] if isinstance(observation, int) else row * observation
         drawn[name] = draw(row, rng.random(()))
-        if uncertain and not (variable.scale and name in seen):  # a measurement must stay one, for the norms it moves
+        if uncertain and name in settled:
             known[name] = variable.states[drawn[name]]
     return {name: network[name].states[drawn[name]] for name in network}
 

@@ -56,3 +56,16 @@ def test_synthetic_patients_follow_the_posterior(clinic):
     for (flu, xray), times in seen.items():
         (chance,), _ = clinic.given_each(findings, [{"flu": flu, "xray": xray}], [])
         assert abs(times / count - chance) < 4 * (chance * (1 - chance) / count) ** 0.5
+
+
+def test_what_depends_on_a_range_follows_the_state_that_was_drawn(write):
+    site = """
+    Sign a { baseline = 14 (5), cuts = [8, 15], possible = [0, 99] }
+    Sign b { baseline = 1e-9 }
+    Sign c { baseline = 0.3 }
+    InteractionFactor high { given = { a: ">=15" }, signs = { b: 0.999999999 } }
+    InteractionFactor then { given = { b: present }, signs = { c: 0.6 } }
+    """
+    engine, rng = cpnbuild.Engine(cpnbuild.load(write(site))), np.random.default_rng(0)
+    patients = [cpnbuild.sample_patient(engine, rng, {"a": ">8", "c": "present"}) for _ in range(40)]
+    assert {(patient["a"], patient["b"]) for patient in patients} == {("8..15", "absent"), (">=15", "present")}
