@@ -17,6 +17,7 @@ from cpnbuild.site import Site
 from cpnbuild.tables import Floats
 
 GROUPS = ("prevalences", "probabilities", "norms", "tables")
+_ABOUT_DISEASES = ("prevalence", "prevalences", "total_prevalence", "severity", "severities", "prior")
 _NEVER_QUITE = 1e-9
 
 
@@ -44,7 +45,7 @@ class Parameter:
 
     @property
     def group(self) -> str:
-        about_disease = self.slots[0].trail[0] in ("prevalence", "severity", "severities", "prior")
+        about_disease = self.slots[0].trail[0] in _ABOUT_DISEASES
         return "norms" if self.kind == "norm" else "prevalences" if about_disease else "probabilities"
 
     @property

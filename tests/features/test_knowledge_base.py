@@ -119,3 +119,12 @@ def test_no_number_is_made_up(write):
 def test_a_name_in_another_unicode_form_is_the_same_disease(load, again):
     network = load(f"disease,sign,frequency\nM\u00e9ni\u00e8re,vertigo,0.9\n{again},tinnitus,0.8\n")
     assert list(network.diseases) == ["M\u00e9ni\u00e8re"]
+
+
+def test_its_prevalences_are_in_the_group_of_that_name(write):
+    write(TABLE, "links.csv")
+    cases = cpnbuild.sample_cases(cpnbuild.load(write(SITE % "")), 300)
+    site = cpnbuild.read_site(write(SITE % "prevalences = { cold: 0.9 }"))
+    learnt = cpnbuild.calibrate(site, cases, only=["prevalences"]).network
+    colds = cases.states[:, cases.names.index("cold")].sum()
+    assert learnt["cold"].table.dense()[1] == pytest.approx((colds + 9) / 310, abs=1e-3)
