@@ -25,9 +25,14 @@ def test_a_table_never_replaces_a_site(write, run, command):
         "cohort clinic --cases ward.csv --steps 1 --workers 1",
     ],
 )
-def test_a_column_that_only_ticks_the_sick_is_named(write, run, command):
+def test_a_column_that_only_ticks_the_sick_is_refused(write, run, command):
     write("fever,flu,cold,pneumonia\nyes,yes,no,yes\nno,,,yes\nno,,yes,yes\n", "ward.csv")
-    assert "no patient is recorded as free of flu. An empty cell means unknown" in run(command).err
+    assert "no patient is recorded as free of flu, and an empty cell could mean" in run(command, fails=True).err
+    write("fever,flu,cold,pneumonia\nyes,yes,no,yes\nno,?,,yes\nno,?,yes,yes\n", "ward.csv")
+    run(command)
+    write("fever,flu\n" + "yes,yes\n,no\n" * 10, "ward.csv")
+    assert "no patient is recorded as free of fever" in run(command, fails=True).err
+    assert len(run("diagnose clinic --cases ward.csv --json").json["patients"]) == 20
 
 
 def test_a_panel_s_figures_are_not_titled_as_gains(run):

@@ -57,6 +57,7 @@ def learn(
     threads: int | None = None,
 ) -> Calibration:
     check_prior_weight(prior_weight)
+    cases.check_not_ticked()
     if not (freedom.reach or freedom.tables):
         raise CpnError("nothing may change: the site states no such probability, norm or table")
     point, weight = freedom.start, max(prior_weight, _LEAST_PRIOR_WEIGHT)

@@ -87,6 +87,7 @@ def _predicted(engine: Engine, cases: Cases) -> tuple[Floats, Floats]:
 def _scorable(engine: Engine, cases: Cases) -> tuple[Cases, Floats, dict[int, str]]:
     if not engine.network.diseases:
         raise CpnError(NO_ROLES)
+    cases.check_not_ticked()
     log_evidence, chances = _predicted(engine, cases)
     labelled = (_truth(cases) >= 0).any(axis=1)
     left_out = dict.fromkeys(cases.rows[~labelled].tolist(), "no disease is recorded as present or absent")

@@ -10,6 +10,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cpnbuild.errors import CpnError, listing
 from cpnbuild.network import Network
 from cpnbuild.tables import Floats
 
@@ -47,6 +48,8 @@ class Cases:
     unmatched: tuple[Unmatched, ...]
     uncertain: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     """By row: ranges, sets of states and likelihoods, which `states` has as unknown. See `read_cases`."""
+    ticked: tuple[str, ...] = ()
+    """The columns with only present and empty cells, where empty may well mean absent."""
 
     def __post_init__(self) -> None:
         arrays: list[NDArray[np.generic]] = [self.states, self.rows, *self.measurements.values()]
@@ -56,13 +59,21 @@ class Cases:
 
     def __reduce__(self) -> tuple[type[Cases], tuple[object, ...]]:
         fields = self.network, self.names, self.states, dict(self.measurements), self.rows, self.ids, self.unmatched
-        return Cases, (*fields, self.uncertain)
+        return Cases, (*fields, self.uncertain, self.ticked)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __repr__(self) -> str:
         return f"<Cases: {len(self):,} patients, {len(self.names):,} variables>"
+
+    def check_not_ticked(self) -> None:
+        """Refuse to learn from, or be scored on, a column that may only tick those who have something."""
+        if self.ticked:
+            raise CpnError(
+                f"no patient is recorded as free of {listing(self.ticked, 'or')}, and an empty cell could mean absent "
+                "or unknown; write absent, or ? for unknown, in the empty cells"
+            )
 
     def subset(self, indices: ArrayLike) -> Cases:
         """Return the patients at these positions, or those that a mask picks."""

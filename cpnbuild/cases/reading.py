@@ -20,10 +20,12 @@ from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.header import Column, Header, Names, find_header, match_columns
 from cpnbuild.cases.sheets import MOST_CELLS, Row, check_size, column_letters, read_sheets
 from cpnbuild.errors import CpnError, Problems
-from cpnbuild.network import Network, read_findings
+from cpnbuild.network import DiseaseRole, Network, Variable, read_findings
+from cpnbuild.network.findings import positive_state
 from cpnbuild.tables import Floats
 
 _ROWS_AT_ONCE = 256
+_FEWEST_TICKS = 10
 _MOST_PROBLEMS_OF_A_KIND = 5
 _ONLY_DIAGNOSIS = "is uncertain, which only diagnose takes; give one state or measurement, or empty the cell"
 _SUMMARIES = ("total", "totals", "grand total", "sum", "count", "mean", "average", "median", "sd", "min", "max")
@@ -108,7 +110,13 @@ def read_cases(
     )
     ids = tuple(map(str, rows.tolist())) if identifier is None else _identifiers(texts[identifier], rows)
     variables = tuple(column.variable.name for column in columns)
-    cases = _corrected(Cases(network, variables, states, measurements, rows, ids, unmatched, doubts), columns, mistakes)
+    ticked = tuple(
+        column.variable.name
+        for column, own in zip(columns, states.T, strict=True)
+        if _is_ticked(column.variable, own, texts[column.position])
+    )
+    cases = Cases(network, variables, states, measurements, rows, ids, unmatched, doubts, ticked)
+    cases = _corrected(cases, columns, mistakes)
     mistakes.check()
     if not len(cases):
         raise CpnError(f"{path} has a header but no patients; give each patient a row below it")
@@ -248,6 +256,17 @@ def _read_column(
             if not mistakes.at(f"{error}{again}", first, column.position):
                 break
     return states[codes], values[codes]
+
+
+def _is_ticked(variable: Variable, states: NDArray[np.int32], texts: _Texts) -> bool:
+    """A few results of a test may all be positive, so a sign needs more of both kinds of cell than a disease."""
+    recorded, blank = states[states != UNKNOWN], [code for text, code in texts.distinct.items() if not text.strip()]
+    if not blank or variable.scale:
+        return False
+    if isinstance(variable.role, DiseaseRole):
+        return bool(len(recorded)) and not np.isin(recorded, list(map(variable.index, variable.role.normal))).any()
+    fewest = min(len(recorded), int(np.isin(texts.codes(), blank).sum()))
+    return fewest >= _FEWEST_TICKS and bool((recorded == positive_state(variable)).all())
 
 
 def _uncertain_cells(states: NDArray[np.int32], texts: _Texts, rows: NDArray[np.int32]) -> list[tuple[int, str]]:

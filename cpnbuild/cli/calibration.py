@@ -20,7 +20,6 @@ from cpnbuild.cli.options import (
     engine_from,
     note,
     print_json,
-    records_from,
 )
 from cpnbuild.errors import CpnError, listing
 
@@ -57,7 +56,7 @@ def calibrate(
 
     site, only, keep = read_site(model, plugins or ()), only or [], keep or []
     check_destination(site, output)
-    records = records_from(cases, site.build())
+    records = cases_from(cases, site.build())
     if healthy:
         result = calibration.calibrate_norms(site, records, prior_weight=prior_weight or 0, only=only, keep=keep)
     else:
@@ -112,7 +111,7 @@ def validate(
     from cpnbuild.report import calibrations, plots, terminal
 
     engine = engine_from(model, plugins, method, memory)
-    result = calibration.validate(engine, records_from(cases, engine.network), top_k)
+    result = calibration.validate(engine, cases_from(cases, engine.network), top_k)
     _note_left_out(result.left_out)
     if plot:
         plots.save(calibrations.calibration_figure(result), plot)

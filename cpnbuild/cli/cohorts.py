@@ -25,6 +25,7 @@ from cpnbuild.cli.options import (
     Steps,
     Threshold,
     Workers,
+    cases_from,
     check_csv_name,
     engine_from,
     findings_from,
@@ -32,7 +33,6 @@ from cpnbuild.cli.options import (
     note,
     print_json,
     progress,
-    records_from,
 )
 from cpnbuild.errors import CpnError
 
@@ -78,7 +78,7 @@ def cohort(
     shared = diagnosis.Strategy("information", process, lambda_p, lambda_c, steps, threshold, budget, batch)
     strategies = {text: shared.varied(text) for text in policy or ("information", "greedy", "random")}
     engine = engine_from(model, plugins, method, memory)
-    people = records_from(cases, engine.network) if cases else diagnosis.sample_cases(engine, patients, seed)
+    people = cases_from(cases, engine.network) if cases else diagnosis.sample_cases(engine, patients, seed)
     study = diagnosis.Cohort(engine, people, strategies, starts=start or [0], given=given or (), call=call, seed=seed)
     if output:
         make_folder(output)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from cpnbuild.cli.options import Model, Plugins, Workers, network_from, progress, records_from
+from cpnbuild.cli.options import Model, Plugins, Workers, cases_from, network_from, progress
 from cpnbuild.errors import listing, printable
 
 
@@ -52,7 +52,7 @@ def report(
 
     check_report_path(output)
     source = network_from(model, plugins) if is_network_file(find_model(model)) else read_site(model, plugins or ())
-    records = records_from(cases, source.build() if isinstance(source, Site) else source) if cases else None
+    records = cases_from(cases, source.build() if isinstance(source, Site) else source) if cases else None
     bar = partial(progress, what="Patients")
     digest = write_report(source, output, records, patients=patients, workers=workers, progress=bar)
     print(f"Wrote {output}, of the model with the fingerprint {digest}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
-from cpnbuild.errors import CpnError, listing, printable
+from cpnbuild.errors import CpnError, printable
 
 if TYPE_CHECKING:
     from cpnbuild.cases import Cases
@@ -77,23 +77,6 @@ def cases_from(path: Path, network: "Network", uncertain: bool = False) -> "Case
     cases = read_cases(path, network, uncertain=uncertain)
     for column in cases.unmatched:
         note(f"{path}: {column}")
-    return cases
-
-
-def records_from(path: Path, network: "Network") -> "Cases":
-    """Read cases whose diseases are taken as the truth, and warn of a column that only ticks the sick."""
-    cases = cases_from(path, network)
-    ticked = []
-    for name, states in zip(cases.names, cases.states.T, strict=True):
-        if role := network.diseases.get(name):
-            recorded = {network[name].states[state] for state in set(states.tolist()) if state >= 0}
-            if recorded and recorded.isdisjoint(role.normal) and states.min() < 0:
-                ticked.append(name)
-    if ticked:
-        note(
-            f"{path}: no patient is recorded as free of {listing(ticked, 'or')}. An empty cell means unknown; "
-            "if it means absent here, fill it in, or these results are wrong."
-        )
     return cases
 
 

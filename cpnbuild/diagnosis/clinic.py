@@ -12,6 +12,7 @@ from cpnbuild.errors import CpnError
 from cpnbuild.inference import Engine
 from cpnbuild.network import Network
 from cpnbuild.network.findings import positive_state
+from cpnbuild.network.spelling import fold
 from cpnbuild.tables import Floats, Ints
 
 Model = Network | Engine
@@ -43,7 +44,7 @@ class Clinic:
         self._repeat_costs = np.array([role.cost if role.repeat_cost is None else role.repeat_cost for role in roles])
         self._groups: dict[str, list[int]] = {}
         for number, role in enumerate(roles):
-            self._groups.setdefault(role.group, []).append(number)
+            self._groups.setdefault(fold(role.group), []).append(number)
 
     def require_roles(self) -> None:
         if not self.diseases:
@@ -79,7 +80,7 @@ class Clinic:
 
     def costs_after(self, costs: Floats, done: Iterable[str]) -> Floats:
         """Return the tests' costs once some more variables have been observed."""
-        for group in {role.group for name in done if (role := self.network.tests.get(name))} - {""}:
+        for group in {fold(role.group) for name in done if (role := self.network.tests.get(name))} - {""}:
             members, costs = self._groups.get(group, []), costs.copy()
             costs[members] = self._repeat_costs[members]
         return costs

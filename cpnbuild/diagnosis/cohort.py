@@ -48,6 +48,7 @@ class Cohort(Displayed):
         self.clinic = Clinic(model)
         self.clinic.require_roles()
         check_threshold(call)
+        cases.check_not_ticked()
         if not set(cases.names) & set(self.clinic.diseases):
             raise CpnError(
                 f"to be scored, the cases need a column for a disease: {listing(self.clinic.diseases, 'or')}"

@@ -14,7 +14,7 @@ from cpnbuild.errors import CpnError, Problems, listing, suggestion
 from cpnbuild.network.network import Network
 from cpnbuild.network.ranges import check_percentage, range_likelihoods
 from cpnbuild.network.spelling import fold
-from cpnbuild.network.variable import Variable
+from cpnbuild.network.variable import DiseaseRole, Variable
 from cpnbuild.tables import Floats
 
 Finding = str | float | bool | Collection[str] | Mapping[str, float]
@@ -57,7 +57,7 @@ def observe(variable: Variable, finding: Finding, norm_factor: float = 1.0) -> O
     if number is not None:
         return _state_of_number(variable, number, norm_factor)
     if isinstance(finding, bool | np.bool_):
-        return _state_of_word(variable, "yes" if finding else "no")
+        return _uncertain(variable, "yes" if finding else "no", norm_factor)
     if isinstance(finding, str):
         return _uncertain(variable, finding, norm_factor)
     if isinstance(finding, Collection) and all(isinstance(state, str) for state in finding):
@@ -136,6 +136,9 @@ def _uncertain(variable: Variable, text: str, norm_factor: float) -> Observation
             raise CpnError(f"{variable.name} = {text}: give every state a likelihood, as in a:1|b:4, or none")
         weights = [(pair[1], float(pair[2])) if pair else (part, 1.0) for part, pair in zip(parts, pairs, strict=True)]
         likelihoods = _likelihoods(variable, weights)
+    if isinstance(variable.role, DiseaseRole) and len(variable.states) > 2 and fold(text) in set().union(*_ANSWERS):
+        normal = np.isin(variable.states, variable.role.normal)  # present is any severity
+        likelihoods = (~normal if fold(text) in _ANSWERS[0] else normal).astype(np.float64)
     if likelihoods is None:
         return _state_of_word(variable, text)
     return int(likelihoods.argmax()) if np.count_nonzero(likelihoods) == 1 else likelihoods
@@ -174,6 +177,8 @@ def _state_of_word(variable: Variable, word: str) -> int:
             f"{variable.name} = {word} is not a measurement; write a number{unit} with a decimal point, "
             "or a range as in 4..5"
         )
+    if fold(word.partition(":")[0]) in states:
+        raise CpnError(f"{variable.name} = {word}: likelihoods are plain numbers for two or more states, as in a:1|b:4")
     raise CpnError(f"{variable.name} has no state named {word}{suggestion(word, variable.states)}")
 
 

@@ -82,8 +82,9 @@ class Network(Mapping[str, Variable], Displayed):
         return f"<Network {self.name}: {len(self):,} variables, {len(self.diseases):,} diseases>"
 
     def find(self, name: str) -> Variable:
-        """Return the variable that a person means by a name or synonym, whatever its letter case."""
+        """Return the variable that a person means by a name, synonym or label, whatever its letter case."""
         matches = [self._variables[name]] if name in self else self.spelt(str(name))
+        matches = matches or [each for each in self.values() if each.label and fold(each.label) == fold(str(name))]
         if len(matches) == 1:
             return matches[0]
         if matches:

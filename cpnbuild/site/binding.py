@@ -48,7 +48,9 @@ class _Block:
         if text.kind in kinds:
             self.feature = kinds[text.kind].__new__(kinds[text.kind])
         elif outer:
-            problems.add(f"no feature named {text.kind}{suggestion(text.kind, kinds)}", text.location)
+            hint = suggestion(text.kind, kinds)
+            hint += "" if hint.endswith("?") else ", or load your own with --features FILE.py"
+            problems.add(f"no feature named {text.kind}{hint}", text.location)
         self.children = {block.name: _Block(block, self, kinds, library, problems) for block in text.blocks}
 
     def fill(self) -> bool:

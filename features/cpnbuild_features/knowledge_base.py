@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 from pydantic import Field
@@ -13,9 +14,11 @@ from cpnbuild import (
     Builder,
     CpnError,
     DiseaseRole,
+    Distribution,
     Explicit,
     Feature,
     FindingRole,
+    Lookup,
     Node,
     NonNegative,
     Prior,
@@ -96,16 +99,16 @@ class KnowledgeBase(Feature):
         if self.exclusive:
             net.define(self.which, (NONE, *names), Prior(exclusive_prior(prevalences)))
         for number, (name, prevalence) in enumerate(zip(names, prevalences, strict=True), 1):
-            net.define(
-                Node(name),
-                _STATES,
-                Explicit([self.which], tables.Switch(len(names) + 1, number, [1, 0], [0, 1]))
-                if self.exclusive
-                else Prior([1 - prevalence, prevalence]),
-                role=role,
-                label=table.labels.get(name, ""),
-                synonyms=tuple(table.synonyms.get(name, ())),
-            )
+            distribution: Distribution = Prior([1 - prevalence, prevalence])
+            entry: tables.Entry | str | None = None
+            if self.exclusive:
+                distribution = Explicit([self.which], tables.Switch(len(names) + 1, number, [1, 0], [0, 1]))
+            elif name in table.prevalences and name not in self.prevalences:
+                entry = quote(f"{net.path(self)}.{name}")  # where calibration keeps what it learns
+                if net.has_entry(entry):
+                    distribution = Lookup(entry := net.table(entry), {})
+            label, synonyms = table.labels.get(name, ""), tuple(table.synonyms.get(name, ()))
+            net.define(Node(name), _STATES, distribution, role=role, entry=entry, label=label, synonyms=synonyms)
 
     def _define_signs(self, net: Builder, table: FrequencyTable, kept: np.ndarray) -> None:
         """A sign that no disease of the panel causes stays, so that a patient's findings can still be entered."""

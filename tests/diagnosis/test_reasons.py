@@ -136,3 +136,16 @@ def test_uncertain_findings_in_a_case_file(write, run):
     assert json.loads(run("diagnose site.cpn --cases c.csv --json").out)["patients"][0]["diseases"] == expected
     with pytest.raises(CpnError, match=r"row 2, column A: crp = 4\.\.8 is uncertain, which only diagnose takes"):
         cpnbuild.read_cases("c.csv", network)
+
+
+def test_findings_and_groups_as_people_type_them(write):
+    network = cpnbuild.load(
+        write("""Disease flu { prevalence = 20 %, severities = { mild: 0.75, severe: 0.25 }, label = "Real flu" }
+        Sign a { baseline = 0.1, cost = 10, group = Blood, repeat_cost = 2 }
+        Sign b { baseline = 0.1, cost = 10, group = blood, repeat_cost = 2 }""")
+    )
+    for said, expected in (("yes", [0, 0.75, 0.25]), ("Present", [0, 0.75, 0.25]), (False, [1, 0, 0])):
+        assert Engine(network).posterior({"real flu": said}).array("flu") == pytest.approx(expected)
+    assert diagnose(network, {"a": "yes"}).next_tests[0].cost == 2
+    with pytest.raises(CpnError, match="likelihoods are plain numbers for two or more states"):
+        diagnose(network, {"a": "present:0.8"})

@@ -128,3 +128,12 @@ def test_its_prevalences_are_in_the_group_of_that_name(write):
     learnt = cpnbuild.calibrate(site, cases, only=["prevalences"]).network
     colds = cases.states[:, cases.names.index("cold")].sum()
     assert learnt["cold"].table.dense()[1] == pytest.approx((colds + 9) / 310, abs=1e-3)
+
+
+def test_calibration_learns_the_tables_prevalences_and_a_site_can_still_override_them(load, write, run):
+    load()
+    write("flu\n" + "yes\nno\n" * 20, "c.csv")
+    run("calibrate site.cpn c.csv -o local.cpn --only prevalences --folds 0")
+    assert cpnbuild.load("local.cpn")["flu"].table.dense()[1] == pytest.approx((20 + 1) / 50)
+    write('extends "local.cpn"\nKnowledgeBase kb { prevalences = { flu: 3 % } }', "later.cpn")
+    assert cpnbuild.load("later.cpn")["flu"].table.dense()[1] == 0.03
