@@ -33,7 +33,7 @@ def sequence(engine, findings, rng):
     return answers
 
 
-def speed(patients=8):
+def speed(patients=24):
     seconds = {(count, method): [] for count in FINDINGS for method in METHODS}
     for seed in range(patients + 1):
         feature, network = large_benchmark(seed)

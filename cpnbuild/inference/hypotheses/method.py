@@ -19,8 +19,8 @@ from cpnbuild.network import Network
 from cpnbuild.tables import Floats, Logistic, NoisyMax
 
 TARGET_ERROR = 0.01
-EFFORTS = (1, 4, 16)
-"""The sizes of the sets that are tried, until the diseases' estimated error is within the target."""
+MOST_EFFORT = 16
+"""Sets of up to this many times the first one's size are tried, until the diseases' error is within the target."""
 _MB_PER_EFFORT = 16
 _MOST_WORK = 200_000
 """The limit of an effort times the number of causes, which keeps an answer to seconds."""
@@ -40,20 +40,27 @@ class Hypotheses:
         if not memory_mb >= _MB_PER_EFFORT:
             raise TooLarge(f"it needs at least {_MB_PER_EFFORT} MB")
         self.model, self._memory_mb, self._seed = Model(slots), memory_mb, seed
-        self._efforts = [effort for effort in EFFORTS if effort * _MB_PER_EFFORT <= memory_mb]
-        self._efforts[1:] = [each for each in self._efforts[1:] if each * self.model.causes.count <= _MOST_WORK]
+        affordable = min(memory_mb / _MB_PER_EFFORT, _MOST_WORK / max(self.model.causes.count, 1))
+        self._most_effort = max(1, int(min(MOST_EFFORT, affordable)))
 
     def weighing(self, seen: Seen, target_error: float = TARGET_ERROR) -> Weighing:
         """Weigh the hypotheses. The log evidence is -inf only if the findings are proved impossible."""
-        query, constant = self.model.query(seen)
-        for effort in self._efforts:
-            found = self._find(query, effort, np.random.default_rng([self._seed, effort]))
+        (query, constant), effort, last = self.model.query(seen), 1, False
+        while not last:
+            found, last = (
+                self._find(query, effort, np.random.default_rng([self._seed, effort])),
+                effort == self._most_effort,
+            )
             weighing = Weighing(self.model, seen, found._replace(logs=found.logs + constant))
             if weighing.log_evidence > -math.inf:
-                if weighing.upper[1] <= target_error or effort == self._efforts[-1]:
+                if weighing.upper[1] <= target_error or last:
                     return weighing
+                growth = (weighing.upper[1] / target_error) ** 1.5  # an error falls a little faster than by sampling
             elif found.complete or (effort == 1 and self._proved_impossible(seen)):
                 return weighing
+            else:
+                growth = 4
+            effort = min(max(2 * effort, math.ceil(effort * growth)), self._most_effort)
         raise TooLarge(
             "no combination of diseases that explains these findings was found, but one may exist; "
             "check the findings, or give the signs baselines above 0"
@@ -133,7 +140,7 @@ class Metropolis(Hypotheses):
 
     def __init__(self, slots: Slots, memory_mb: float, seed: int) -> None:
         super().__init__(slots, memory_mb, seed)
-        self._efforts = [1]
+        self._most_effort = 1
 
     def _find(self, query: Query, effort: int, rng: np.random.Generator) -> HypothesisSet:
         model = self.model
