@@ -44,10 +44,11 @@ def speed(patients=24):
                 findings, start = some_findings(feature, count, rng)[1], time.process_time()
                 sequence(engine, findings, rng)
                 seconds[count, method].append(time.process_time() - start)
-    print(f"{'findings':>8} {'hypotheses s':>13} {'metropolis s':>13} {'ratio':>6}   (mean CPU time)")
+    print(f"{'findings':>8} {'hypotheses s':>13} {'metropolis s':>13} {'ratio':>6}   (CPU time)")
     for count in FINDINGS:
-        ours, theirs = (np.mean(seconds[count, method][1:]) for method in METHODS)  # the first run loads the kernels
-        print(f"{count:8} {ours:13.3f} {theirs:13.3f} {theirs / ours:6.1f}")
+        for average in (np.mean, np.median):
+            ours, theirs = (average(seconds[count, method][1:]) for method in METHODS)  # the first loads the kernels
+            print(f"{count:8} {ours:13.3f} {theirs:13.3f} {theirs / ours:6.1f}   {average.__name__}")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 

@@ -28,6 +28,8 @@ _QUICK_PARENTS, _QUICK_CHILDREN = 1_000, 5_000_000
 """Where `proposals` suits, sampling is so cheap that it takes the place of most of the listing."""
 _WHOLE_LAYER = 65_000
 """A layer with no more children than this has them all listed: every triple of 50 diseases."""
+_MOST_LISTING = 2
+"""Beyond this effort only the sampling grows: an error that is still large lies in the long tail."""
 _KEPT = 12_000
 _CLIMBING = 1_500
 """The number of climbs, times the number of causes."""
@@ -150,11 +152,12 @@ def _grow(
     log_weights = layer.logs + layer.log_u
     top = log_weights.max(initial=-math.inf)
     floor = log_total + math.log(_NEGLIGIBLE_PARENT / effort)
+    listing = min(effort, _MOST_LISTING)
     quick, chosen = proposals.suits(query, causes), sure.copy()
-    if not (whole or (layer.complete and len(sure) * width <= effort * _WHOLE_LAYER)):
+    if not (whole or (layer.complete and len(sure) * width <= listing * _WHOLE_LAYER)):
         ranked = np.where(sure, layer.logs, -math.inf)
-        fewest = _FEWEST_QUICK_PARENTS if quick else effort * _FEWEST_PARENTS
-        best = highest(ranked, max(fewest, effort * _SURE_CHILDREN // width))
+        fewest = _FEWEST_QUICK_PARENTS if quick else listing * _FEWEST_PARENTS
+        best = highest(ranked, max(fewest, listing * _SURE_CHILDREN // width))
         chosen = _among(layer.hypotheses, keys, paths)
         chosen[best[ranked[best] > floor]] = True
         chosen[best[highest(ranked[best], fewest)]] = True
