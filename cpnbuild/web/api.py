@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from cpnbuild.cases import cases_text, read_cases
 from cpnbuild.diagnosis import diagnose
-from cpnbuild.diagnosis.batch import answer_variables as answer_variables
+from cpnbuild.diagnosis.batch import answer_variables
 from cpnbuild.errors import MOST_PROBLEMS_SHOWN, CpnError, ImpossibleFindings, Problem
 from cpnbuild.report.data import diagnosis_data
 from cpnbuild.web import schemas, views

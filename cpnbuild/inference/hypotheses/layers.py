@@ -29,7 +29,7 @@ _QUICK_PARENTS, _QUICK_CHILDREN = 1_000, 5_000_000
 _WHOLE_LAYER = 65_000
 """A layer with no more children than this has them all listed: every triple of 50 diseases."""
 _MOST_LISTING = 2
-"""Beyond this effort only the sampling grows: an error that is still large lies in the long tail."""
+"""Beyond this effort only the sampling grows, unless few parents are listed to begin with."""
 _KEPT = 12_000
 _CLIMBING = 1_500
 """The number of climbs, times the number of causes."""
@@ -152,8 +152,8 @@ def _grow(
     log_weights = layer.logs + layer.log_u
     top = log_weights.max(initial=-math.inf)
     floor = log_total + math.log(_NEGLIGIBLE_PARENT / effort)
-    listing = min(effort, _MOST_LISTING)
     quick, chosen = proposals.suits(query, causes), sure.copy()
+    listing = effort if quick else min(effort, _MOST_LISTING)
     if not (whole or (layer.complete and len(sure) * width <= listing * _WHOLE_LAYER)):
         ranked = np.where(sure, layer.logs, -math.inf)
         fewest = _FEWEST_QUICK_PARENTS if quick else listing * _FEWEST_PARENTS
