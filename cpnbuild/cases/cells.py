@@ -11,7 +11,7 @@ from cpnbuild.cases.formulas import unguarded
 from cpnbuild.cases.header import Column
 from cpnbuild.errors import CpnError, listing
 from cpnbuild.network import observe
-from cpnbuild.network.findings import measurement
+from cpnbuild.network.findings import measurement, with_unit
 from cpnbuild.network.layout import code_key
 from cpnbuild.network.spelling import fold
 
@@ -79,7 +79,7 @@ class CellReader:
             return UNKNOWN, math.nan
         if number and (folded not in self._states or (self._unit and not number["unit"])):
             text = f"{self._digits(number)} {number['unit'] or self._unit}".rstrip()
-        text = text if folded in self._states or number else self.with_unit(text)
+        text = text if folded in self._states or number else with_unit(text, self._unit)
         try:
             value = measurement(variable, text) if variable.scale and text not in variable.states else None
             if variable.scale and value is not None:
@@ -90,10 +90,6 @@ class CellReader:
             return observation if isinstance(observation, int) and not moved else UNCERTAIN, math.nan
         except CpnError as error:
             raise CpnError(self._explained(text, error)) from None
-
-    def with_unit(self, text: str) -> str:
-        """Return a range in the unit of its column's title."""
-        return f"{text} {self._unit}" if self._unit and text[-1:].isdigit() and "|" not in text else text
 
     def _digits(self, number: re.Match[str]) -> str:
         """Return a number with a decimal point, and without thousands separators or unit."""

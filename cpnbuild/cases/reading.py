@@ -21,7 +21,7 @@ from cpnbuild.cases.header import Column, Header, Names, find_header, match_colu
 from cpnbuild.cases.sheets import MOST_CELLS, Row, check_size, column_letters, read_sheets
 from cpnbuild.errors import CpnError, Problems
 from cpnbuild.network import DiseaseRole, Network, Variable, read_findings
-from cpnbuild.network.findings import positive_state
+from cpnbuild.network.findings import positive_state, with_unit
 from cpnbuild.tables import Floats
 
 _ROWS_AT_ONCE = 256
@@ -97,7 +97,7 @@ def read_cases(
                 f"{column.variable.name} = {text} {_ONLY_DIAGNOSIS}", row, column.position
             ):
                 break
-            doubts.setdefault(row, {})[column.variable.name] = readers[index].with_unit(text)
+            doubts.setdefault(row, {})[column.variable.name] = with_unit(text, column.unit)
         if column.variable.scale:
             measurements[column.variable.name] = values
     if identifier is not None:

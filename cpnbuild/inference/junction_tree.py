@@ -107,13 +107,12 @@ class JunctionTree:
         """Return marginals and log evidence for each row of observed slots, and some variables' expected counts."""
         from cpnbuild.inference.batches import each_patient
 
-        answers, counts = (
-            np.zeros((len(patients), targets.width + 1)),
-            np.zeros(len(self.circuit.values) * (counted is not None)),
-        )
+        answers = np.zeros((len(patients), targets.width + 1))
+        arcs, owners, counts = np.empty((0, 2), np.int64), _NO_SLOTS, np.empty(0)
+        if counted is not None:
+            arcs, owners = self._family
+            owners, counts = np.where(np.isin(owners, counted), owners, -1), np.zeros(len(self.circuit.values))
         workspace = self._borrow()
-        arcs, owners = (np.empty((0, 2), np.int64), _NO_SLOTS) if counted is None else self._family
-        owners = owners if counted is None else np.where(np.isin(owners, counted), owners, -1)
         each_patient(self._program, workspace, patients, targets.variables, answers, arcs, owners, counts)
         self._idle.append(workspace)
         answers[:, -1] -= self._log_total

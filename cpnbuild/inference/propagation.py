@@ -273,17 +273,17 @@ def _step_in_logs(
         height, width = int(np.int64(groups[2 * group])), int(np.int64(groups[2 * group + 1]))
         for i in range(a, a + height):
             x = values[nodes[first, VALUE] + i]
-            log_x = x if status[first, IN_LOGS] else _log(x)
+            log_x = log_of(values, status, first, nodes[first, VALUE] + i)
             for j in range(b, b + width):
                 y, cell = values[nodes[second, VALUE] + j], int(np.int64(destinations[product]))
-                term = log_x + (y if status[second, IN_LOGS] else _log(y))
+                term = log_x + log_of(values, status, second, nodes[second, VALUE] + j)
                 product += 1
                 if cell == size or term == -np.inf:
                     continue
                 value = values[out + cell]
                 if down:
                     share = slopes[nodes[step, SLOPE] + cell] * (1.0 if status[step, IN_LOGS] else value)
-                    share *= math.exp(term - status[step, GAIN] - (value if status[step, IN_LOGS] else _log(value)))
+                    share *= math.exp(term - status[step, GAIN] - log_of(values, status, step, out + cell))
                     slopes[nodes[first, SLOPE] + i] += share if status[first, IN_LOGS] else share / x
                     slopes[nodes[second, SLOPE] + j] += share if status[second, IN_LOGS] else share / y
                 else:

@@ -163,6 +163,11 @@ def finding_text(finding: Finding) -> str:
     return "|".join(finding) if isinstance(finding, Collection) else repr(float(finding)).removesuffix(".0")
 
 
+def with_unit(text: str, unit: str) -> str:
+    """Return a typed number or range with a unit after it, unless it has one. Other findings stay as they are."""
+    return f"{text} {unit}" if unit and text[-1:].isdigit() and "|" not in text else text
+
+
 def _state_of_word(variable: Variable, word: str) -> int:
     states, wanted = [fold(state) for state in variable.states], fold(word)
     if states.count(wanted) == 1:

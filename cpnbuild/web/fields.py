@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from cpnbuild.errors import CpnError, ImpossibleFindings, listing
 from cpnbuild.network import Finding, Findings, Network, Variable, observe, read_findings
-from cpnbuild.network.findings import finding_text, measurement, patient_norm_factor
+from cpnbuild.network.findings import finding_text, measurement, patient_norm_factor, with_unit
 from cpnbuild.report.groups import role_of
 from cpnbuild.report.terminal import result_words
 from cpnbuild.web.schemas import Patient
@@ -128,7 +128,7 @@ def said(variable: Variable, finding: Finding) -> str:
     text = finding_text(finding)
     if text in variable.states:
         return result_words(variable, text)
-    return f"{text} {variable.unit}".rstrip() if variable.scale and text[-1:].isdigit() and "|" not in text else text
+    return with_unit(text, variable.unit) if variable.scale else text
 
 
 def _normal_range(variable: Variable, norm_factor: float) -> tuple[float, float] | None:

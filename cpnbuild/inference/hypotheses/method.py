@@ -47,10 +47,8 @@ class Hypotheses:
         """Weigh the hypotheses. The log evidence is -inf only if the findings are proved impossible."""
         (query, constant), effort, last = self.model.query(seen), 1, False
         while not last:
-            found, last = (
-                self._find(query, effort, np.random.default_rng([self._seed, effort])),
-                effort == self._most_effort,
-            )
+            last = effort == self._most_effort
+            found = self._find(query, effort, np.random.default_rng([self._seed, effort]))
             weighing = Weighing(self.model, seen, found._replace(logs=found.logs + constant))
             if weighing.log_evidence > -math.inf:
                 if weighing.upper[1] <= target_error or last:
