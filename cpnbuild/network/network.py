@@ -83,14 +83,17 @@ class Network(Mapping[str, Variable], Displayed):
 
     def find(self, name: str) -> Variable:
         """Return the variable that a person means by a name, synonym or label, whatever its letter case."""
-        matches = [self._variables[name]] if name in self else self.spelt(str(name))
-        matches = matches or [each for each in self.values() if each.label and fold(each.label) == fold(str(name))]
+        matches = self.meanings(str(name))
         if len(matches) == 1:
             return matches[0]
         if matches:
             raise UnknownVariable(f"{name} could mean {listing([match.name for match in matches], 'or')}")
         names = (spelling for variable in self.values() for spelling in (variable.name, *variable.synonyms))
         raise UnknownVariable(f"no variable named {name}{suggestion(str(name), names)}")
+
+    def meanings(self, name: str) -> list[Variable]:
+        """Return every variable that `find` would choose from. A label counts only if no name or synonym fits."""
+        return [self._variables[name]] if name in self else self.spelt(name) or self._labels.get(fold(name), [])
 
     def spelt(self, name: str) -> list[Variable]:
         """Return every variable with this name or synonym, whatever its letter case."""
@@ -103,6 +106,14 @@ class Network(Mapping[str, Variable], Displayed):
             for spelling in {fold(name) for name in (variable.name, *variable.synonyms)}:
                 spellings.setdefault(spelling, []).append(variable)
         return spellings
+
+    @cached_property
+    def _labels(self) -> dict[str, list[Variable]]:
+        labels: dict[str, list[Variable]] = {}
+        for variable in self.values():
+            if variable.label:
+                labels.setdefault(fold(variable.label), []).append(variable)
+        return labels
 
     @cached_property
     def diseases(self) -> Mapping[str, DiseaseRole]:

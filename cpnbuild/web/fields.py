@@ -38,7 +38,7 @@ class Form:
         for name in patient.findings:
             try:
                 # Looking for the nearest name is slow in a large model.
-                if len(form.problems) >= _MOST_SUGGESTIONS and not network.spelt(name):
+                if len(form.problems) >= _MOST_SUGGESTIONS and not network.meanings(name):
                     raise CpnError(f"no variable named {name}")
                 variable = form.variables[name] = network[name]
                 if variable.name in taken:
@@ -87,7 +87,7 @@ class Form:
                 {
                     "name": name,
                     "field": variable and field_data(self.network, variable, factor),
-                    "problem": problem if self.network.spelt(name) else "this site has no such variable",
+                    "problem": problem if self.network.meanings(name) else "this site has no such variable",
                     "reading": _reading(variable, finding, factor) if variable and not problem else "",
                 }
             )
